@@ -1,0 +1,1 @@
+"""Says whether a Claude Managed Agents session is truly done."""
