@@ -1,7 +1,6 @@
 """Time, behind one object, so that a test can run an hour's wait in a second."""
 
 import time
-
 lazy import asyncio
 
 

@@ -1,0 +1,194 @@
+"""What we know of each event type: its fields, and the shape of those that a verdict rests on.
+
+These are schemas for pydantic's core, which starts in a fraction of the time that a model does.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+lazy from pydantic_core import SchemaValidator, ValidationError
+
+from donewatch.events.wire import Json, dig
+
+
+def _optional(schema: Json) -> Json:
+    return {"type": "nullable", "schema": schema}
+
+
+def _object(**fields: Json) -> Json:
+    return {
+        "type": "typed-dict",
+        "fields": {
+            name: {"type": "typed-dict-field", "schema": schema, "required": schema["type"] != "nullable"}
+            for name, schema in fields.items()
+        },
+    }
+
+
+def _list(items: Json) -> Json:
+    return {"type": "list", "items_schema": items}
+
+
+_TEXT: Json = {"type": "str", "strict": True}
+_MAYBE_TEXT = _optional(_TEXT)
+_STOP = _object(type=_TEXT, event_ids=_optional(_list(_TEXT)))
+_CALL = {"id": _TEXT, "name": _TEXT, "evaluated_permission": _MAYBE_TEXT, "session_thread_id": _MAYBE_TEXT}
+_THREAD = {"session_thread_id": _TEXT, "agent_name": _MAYBE_TEXT}
+_RUN = {"workflow_run_id": _TEXT}
+_PHASE = _RUN | {"workflow_run_phase_id": _TEXT}
+_RESULT_REST = "content is_error session_thread_id"
+
+# Type: the fields that must be readable, and the names of the others.
+_SHAPES: dict[str, tuple[dict[str, Json], str]] = {
+    "user.message": ({}, "content"),
+    "user.interrupt": ({"session_thread_id": _MAYBE_TEXT}, ""),
+    "user.tool_confirmation": ({"tool_use_id": _TEXT, "result": _TEXT}, "deny_message session_thread_id"),
+    "user.custom_tool_result": ({"custom_tool_use_id": _TEXT}, _RESULT_REST),
+    "user.tool_result": ({"tool_use_id": _TEXT}, _RESULT_REST),
+    "user.define_outcome": ({"outcome_id": _MAYBE_TEXT}, "description rubric max_iterations"),
+    "user.mcp_elicitation_response": ({"mcp_elicitation_id": _TEXT}, "response session_thread_id"),
+    "system.message": ({}, "content"),
+    "agent.message": ({}, "content"),
+    "agent.thinking": ({}, ""),
+    "agent.tool_use": (_CALL, "input evaluation"),
+    "agent.mcp_tool_use": (_CALL | {"mcp_server_name": _MAYBE_TEXT}, "input evaluation"),
+    "agent.custom_tool_use": (_CALL, "input evaluation"),
+    "agent.mcp_elicitation": (
+        {"id": _TEXT, "session_thread_id": _MAYBE_TEXT},
+        "mcp_server_name mcp_tool_use_id request",
+    ),
+    "agent.tool_result": ({"tool_use_id": _TEXT}, "content is_error"),
+    "agent.mcp_tool_result": ({"mcp_tool_use_id": _TEXT}, "content is_error"),
+    "agent.thread_message_sent": ({"to_session_thread_id": _TEXT, "to_agent_name": _MAYBE_TEXT}, "content"),
+    "agent.thread_message_received": (
+        {"from_session_thread_id": _TEXT, "from_agent_name": _MAYBE_TEXT},
+        "content",
+    ),
+    "agent.thread_context_compacted": ({}, ""),
+    "session.status_running": ({}, ""),
+    "session.status_rescheduled": ({}, ""),
+    "session.status_terminated": ({}, ""),
+    "session.status_idle": ({"stop_reason": _STOP}, "stop_details"),
+    "session.error": (
+        {"error": _object(type=_TEXT, message=_MAYBE_TEXT, retry_status=_optional(_object(type=_TEXT)))},
+        "",
+    ),
+    "session.usage": ({}, "usage budget"),
+    "session.updated": ({}, "title metadata agent budget"),
+    "session.deleted": ({}, ""),
+    "session.thread_created": (_THREAD | {"workflow_run_id": _MAYBE_TEXT}, ""),
+    "session.thread_status_running": (_THREAD, ""),
+    "session.thread_status_rescheduled": (_THREAD, ""),
+    "session.thread_status_terminated": (_THREAD, ""),
+    "session.thread_status_idle": (_THREAD | {"stop_reason": _STOP}, "stop_details"),
+    "span.model_request_start": ({}, ""),
+    "span.model_request_end": ({}, "model_request_start_id is_error model_usage"),
+    "span.outcome_evaluation_start": ({"outcome_id": _TEXT}, "iteration"),
+    "span.outcome_evaluation_ongoing": ({}, "outcome_id iteration"),
+    "span.outcome_evaluation_end": (
+        {"outcome_id": _TEXT, "result": _TEXT, "explanation": _MAYBE_TEXT},
+        "iteration outcome_evaluation_start_id usage",
+    ),
+    "workflow_run.created": (
+        _RUN | {"name": _MAYBE_TEXT, "phases": _optional(_list(_object(id=_TEXT, name=_MAYBE_TEXT)))},
+        "description",
+    ),
+    "workflow_run.status_running": (_RUN, ""),
+    "workflow_run.status_idle": (_RUN, ""),
+    "workflow_run.phase_started": (_PHASE, ""),
+    "workflow_run.phase_ended": (_PHASE, "phase_started_id"),
+    "workflow_run.error": ({"workflow_run_id": _MAYBE_TEXT}, "error"),
+    "workflow_run.status_ended": (_RUN | {"result": _object(type=_TEXT)}, ""),
+}
+
+STOP_REASONS = ("end_turn", "requires_action", "budget_reached", "retries_exhausted", "refusal")
+STATUSES = ("idle", "running", "rescheduling", "terminated")
+_SESSION_ERRORS = (
+    *("model_overloaded_error", "model_rate_limited_error", "model_request_failed_error", "billing_error"),
+    *("mcp_connection_failed_error", "mcp_authentication_failed_error", "credential_host_unreachable_error"),
+    *("tool_use_limit_reached_error", "compaction_limit_reached_error", "repository_authentication_error"),
+    *("repository_forbidden_error", "repository_not_found_error", "repository_checkout_error"),
+    *("repository_clone_error", "media_download_failed_error", "media_processing_failed_error"),
+    *("media_rejected_error", "image_dimensions_too_large_error", "file_not_found_error", "unknown_error"),
+)
+_RUN_ERRORS = (
+    "timeout_error",
+    "program_error",
+    "thread_limit_error",
+    "max_workflow_runs_error",
+    "unknown_error",
+)
+
+type _Enums = dict[tuple[str, ...], tuple[str, ...]]
+_PERMISSIONS: _Enums = {("evaluated_permission",): ("allow", "ask", "deny")}
+_ENUMS: dict[str, _Enums] = {
+    "user.tool_confirmation": {("result",): ("allow", "deny")},
+    "agent.tool_use": _PERMISSIONS,
+    "agent.mcp_tool_use": _PERMISSIONS,
+    "agent.custom_tool_use": _PERMISSIONS,
+    "session.status_idle": {("stop_reason", "type"): STOP_REASONS},
+    "session.thread_status_idle": {("stop_reason", "type"): STOP_REASONS},
+    "session.error": {
+        ("error", "type"): _SESSION_ERRORS,
+        ("error", "retry_status", "type"): ("retrying", "exhausted", "terminal"),
+    },
+    "span.outcome_evaluation_end": {
+        ("result",): ("needs_revision", "satisfied", "max_iterations_reached", "failed", "interrupted")
+    },
+    "workflow_run.error": {("error", "type"): _RUN_ERRORS},
+    "workflow_run.status_ended": {
+        ("result", "type"): ("completed", "stopped", "error"),
+        ("result", "error", "type"): _RUN_ERRORS,
+    },
+}
+
+EVENT_TYPES = frozenset(_SHAPES)
+PREVIEW_TYPES = ("event_start", "event_delta")
+
+
+class Shape(NamedTuple):
+    fields: frozenset[str]
+    fits: Callable[[Json], bool] | None
+    enums: _Enums
+
+    def novelties(self, event: Json) -> Iterator[str]:
+        """The fields and enum values in this event that we have not heard of."""
+        for field in event.keys() - self.fields:
+            if event[field] is not None:
+                yield f"{event['type']}.{field}"
+        for path, known in self.enums.items():
+            if (value := dig(event, *path)) is not None and value not in known:
+                yield f"{event['type']}.{'.'.join(path)}={value}"
+
+    def is_familiar(self, event: Json) -> bool:
+        """The quick half of `novelties`, which every event goes through."""
+        for path, known in self.enums.items():
+            value = event.get(path[0]) if len(path) == 1 else dig(event, *path)
+            if value not in known and value is not None:
+                return False
+        return self.fields.issuperset(event)
+
+
+@cache
+def _validator(event_type: str) -> SchemaValidator:
+    schema: Any = _object(**_SHAPES[event_type][0])
+    return SchemaValidator(schema)
+
+
+@cache
+def shape_of(event_type: str) -> Shape:
+    checked, others = _SHAPES[event_type]
+    fields = frozenset(["id", "type", "processed_at", *checked, *others.split()])
+    fits = _validator(event_type).isinstance_python if checked else None
+    return Shape(fields, fits, _ENUMS.get(event_type, {}))
+
+
+def flaw_in(event: Json) -> str | None:
+    """Why an event of a known type cannot be read, if it cannot."""
+    try:
+        _validator(event["type"]).validate_python(event)
+    except ValidationError as error:
+        first = error.errors()[0]
+        return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    return None

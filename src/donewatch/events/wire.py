@@ -1,0 +1,78 @@
+"""JSON, stamps, money and content blocks as the service writes them."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+type Json = dict[str, Any]
+
+MAX_EVENT_BYTES = 64 * 2**20
+ADVISOR = "anthropic.advisor"
+INPUT_TYPES = ("user.message", "user.define_outcome")
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_encoder = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+
+
+def decode(text: str | bytes | bytearray) -> Any:
+    """Parse JSON or raise ValueError. Unlike pydantic's parser, this one takes half an emoji."""
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def encode(value: object) -> str:
+    """One line of ASCII, so that any text survives any file or pipe."""
+    return _encoder.encode(value)
+
+
+def parse_stamp(stamp: object) -> int:
+    """Microseconds since 1970. Stamps vary in width, so comparing their text misorders them."""
+    try:
+        return (datetime.fromisoformat(str(stamp)) - _EPOCH) // _MICROSECOND
+    except TypeError:
+        raise ValueError(f"{stamp} has no time zone") from None
+
+
+def stamp_seconds(stamp: object) -> float | None:
+    """Unix time, or None for a stamp that is missing or unreadable."""
+    try:
+        return parse_stamp(stamp) / 1e6
+    except ValueError:
+        return None
+
+
+def format_stamp(seconds: float) -> str:
+    return (_EPOCH + timedelta(seconds=seconds)).isoformat().replace("+00:00", "Z")
+
+
+def dig(value: Any, *keys: str) -> Any:
+    """The value at a path of keys, or None if the path ends early."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def cents(money: object) -> int | None:
+    amount = str(dig(money, "amount"))
+    return int(amount) if amount.isdecimal() else None
+
+
+def cost_cents(holder: Json) -> int | None:
+    """The list cost of a session, a thread or a usage event."""
+    return cents(dig(holder, "usage", "list_cost"))
+
+
+def budget_cents(holder: Json) -> int | None:
+    return cents(dig(holder, "budget", "max_list_cost"))
+
+
+def text_of(content: object) -> str:
+    blocks = content if isinstance(content, list) else []
+    return "\n\n".join(text for block in blocks if isinstance(text := dig(block, "text"), str))
+
+
+def text_blocks(text: str) -> list[Json]:
+    return [{"type": "text", "text": text}]

@@ -1,0 +1,86 @@
+"""The current task's warnings: signs that ended may not mean succeeded."""
+
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+
+from donewatch.state.accounts import Account
+from donewatch.state.calls import Calls
+from donewatch.state.position import At
+from donewatch.state.rules import Decision
+from donewatch.state.situation import Situation
+from donewatch.state.threads import Thread
+from donewatch.verdict import Caveat, State
+
+
+def caveats(
+    now: Situation, decision: Decision, calls: Calls, accounts: Mapping[str, Account]
+) -> list[Caveat]:
+    is_over = decision.state in (State.DONE, State.FAILED)
+    ledger = now.ledger
+    failures = thread_failures(now, is_over, accounts)
+    found = [
+        Caveat("thread_failed", thread.id, f"{thread.label} failed: {cause}")
+        for thread, cause in sorted(failures.items(), key=lambda item: (_born(item[0]), item[0].id))
+    ]
+    found += [*_runs(now, decision), *_errors(now, decision), *_missing_advice(now)]
+    for call in sorted(calls.denied.values(), key=lambda call: (call.since, call.id)):
+        if max(call.since, call.decided_at) > ledger.task_at:
+            by = "the server's policy" if call.permission == "deny" else "a client"
+            found.append(Caveat("tool_denied", call.id, f"{call.label} was denied by {by}"))
+    if is_over and ledger.idle.reason == "end_turn" and ledger.work_at > ledger.task_at >= ledger.message_at:
+        found.append(Caveat("no_output", None, "the agent worked, but wrote no message"))
+    return found
+
+
+def _born(thread: Thread) -> At:
+    return thread.created_at or thread.first_status_at
+
+
+def thread_failures(now: Situation, is_over: bool, accounts: Mapping[str, Account]) -> dict[Thread, str]:
+    """Each failed child with its cause. A thread's own events know best, if they were read."""
+    threads, task_at = now.ledger.threads, now.ledger.task_at
+    failures = {
+        thread: str(thread.failure) for thread in threads.failed.values() if thread.failed_at > task_at
+    }
+    if is_over:
+        failures = dict.fromkeys(now.owed_reports, "it stopped without reporting") | failures
+    for thread_id, account in accounts.items():
+        if account.cause and (thread := threads.by_id.get(thread_id)) and thread.stopped_at > task_at:
+            failures[thread] = account.explanation
+    primary = threads.primary
+    return {
+        child: cause for child, cause in failures.items() if child is not primary and not child.is_advisor
+    }
+
+
+def _runs(now: Situation, decision: Decision) -> Iterator[Caveat]:
+    for run in sorted(now.ledger.ended_runs.values(), key=lambda run: run.ended_at):
+        if run.result == "stopped":
+            yield Caveat("run_stopped", run.id, run.ending)
+        elif run.result != "completed" and run.ending != decision.summary:
+            yield Caveat("run_error", run.id, run.ending)
+    for refusal in sorted(now.ledger.refused_runs):
+        yield Caveat("run_error", refusal.id, f"a run was not started: {refusal}")
+
+
+def _errors(now: Situation, decision: Decision) -> Iterator[Caveat]:
+    """One warning for each type of error. The error that ends the work is the verdict's cause instead."""
+    is_cause = decision.state in (State.WORKING, State.FAILED, State.TERMINATED)
+    fatal = now.fatal_error if is_cause else None
+    errors = sorted(
+        (error for error in now.ledger.errors if error is not fatal), key=lambda e: (e.type, e.at)
+    )
+    for _, same in groupby(errors, key=lambda error: error.type):
+        *earlier, last = same
+        yield Caveat("session_error", last.id, f"{last} ({len(earlier) + 1} times)" if earlier else str(last))
+
+
+def _missing_advice(now: Situation) -> Iterator[Caveat]:
+    """Advice can come after its thread has ended, so only the turn's end makes it missing."""
+    ledger = now.ledger
+    is_paused = ledger.idle.reason in ("requires_action", "budget_reached")
+    turn_ended_at = ledger.end_turn_at if is_paused else ledger.idle.at
+    for thread in sorted(ledger.threads.delegates.values(), key=_born):
+        is_overdue = ledger.task_at < _born(thread) < turn_ended_at and not now.works(thread)
+        if thread.is_advisor and not thread.reported_at and is_overdue:
+            yield Caveat("advice_missing", thread.id, "the advisor was consulted, but no advice came")

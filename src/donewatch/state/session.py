@@ -1,0 +1,229 @@
+"""One session's state, fed with records.
+
+A record is an event as the service sent it, or a note of ours, whose type starts with `donewatch.`.
+A live wait and a replay feed the same records through here, so they cannot disagree.
+"""
+
+from collections.abc import Iterable
+from itertools import groupby
+from math import inf
+
+from donewatch.events.shapes import STATUSES
+from donewatch.events.wire import Json, budget_cents, cost_cents, dig, stamp_seconds, text_of
+from donewatch.state import rules
+from donewatch.state.accounts import Account
+from donewatch.state.blockers import blockers
+from donewatch.state.calls import RESULT_FIELDS, Wait
+from donewatch.state.caveats import caveats
+from donewatch.state.history import History
+from donewatch.state.ledger import Ledger
+from donewatch.state.position import NEVER, At, seconds
+from donewatch.state.rules import Decision
+from donewatch.state.situation import Criteria, Ending, Situation
+from donewatch.text import dollars
+from donewatch.verdict import RunSummary, State, Verdict
+
+NOTE = "donewatch."
+
+
+def is_note(record: Json) -> bool:
+    return str(record.get("type")).startswith(NOTE)
+
+
+class SessionState:
+    def __init__(self, session_id: str | None = None, criteria: Criteria | None = None) -> None:
+        self.session_id = session_id
+        self.criteria = criteria or Criteria()
+        self.history = History()
+        self.session: Json | None = None
+        self.listed_threads: dict[str, Json] = {}
+        self.accounts: dict[str, Account] = {}
+        self.unread_threads: dict[str, str] = {}
+        """Threads whose own events could not be had, with the reason."""
+        self.outputs: list[Json] | None = None
+        self.environment: str | None = None
+        self.anchor: str | None = None
+        self.is_partial = False
+        """Whether we are in the middle of a catch-up."""
+        self.checks: dict[str, Decision] = {}
+        self.failure: Decision | None = None
+        self._notes = 0
+        self._session_as_of = NEVER
+        self._listed_as_stopped: dict[str, At] = {}
+        self._sighted: set[str] = set()
+        self._sighted_time = 0.0
+        self._deleted_time: float | None = None
+
+    def apply(self, records: Iterable[Json]) -> None:
+        for are_notes, group in groupby(records, key=is_note):
+            if are_notes:
+                for note in group:
+                    self.note(note)
+            else:
+                self.history.add(group)
+
+    def note(self, note: Json) -> None:
+        """Notes that bear on no verdict, and those of a later release, are passed over."""
+        self._notes += 1
+        match note["type"].removeprefix(NOTE):
+            case "recording":
+                self.session_id = note.get("session_id") or self.session_id
+                settings = note.get("settings") or {}
+                self.criteria = Criteria(**{k: settings[k] for k in Criteria._fields if k in settings})
+            case "session":
+                self._on_session(note["session"])
+            case "threads":
+                self._on_threads(note["threads"])
+            case "thread_events":
+                self._on_thread_events(note["thread_id"], note["events"])
+            case "thread_unread":
+                self.unread_threads[note["thread_id"]] = note["message"]
+            case "outputs":
+                self.outputs = list(note["files"])
+            case "environment":
+                self.environment = note["kind"]
+            case "anchor":
+                self.anchor = note["event_id"]
+            case "queued":
+                self._sighted = set(self.history.queued_input)
+                self._sighted_time = stamp_seconds(note["at"]) or 0.0
+            case "page":
+                self.is_partial = note["more"]
+            case "deleted":
+                self._deleted_time = stamp_seconds(note["at"])
+            case "check":
+                self.checks[note["name"]] = Decision(State(note["state"]), note["name"], note["message"])
+            case "failure":
+                self.failure = Decision(State.UNDETERMINED, note["reason"], note["message"])
+
+    def _on_session(self, session: Json) -> None:
+        self.session, self._session_as_of = session, self.history.newest
+        self.session_id = self.session_id or session.get("id")
+        self.history.usage.spent(cost_cents(session))
+        self.history.usage.capped(self.history.newest, budget_cents(session))
+        if session.get("status") not in (*STATUSES, None):
+            self.history.report_unknown([f"session.status={session['status']}"])
+
+    def _on_threads(self, threads: list[Json]) -> None:
+        for thread in threads:
+            self.listed_threads[thread["id"]] = thread
+            if thread.get("status") in ("idle", "terminated"):
+                self._listed_as_stopped[thread["id"]] = self.history.newest
+            else:
+                self._listed_as_stopped.pop(thread["id"], None)
+
+    def _on_thread_events(self, thread_id: str, events: list[Json]) -> None:
+        self.accounts.setdefault(thread_id, Account()).read(events)
+        self.unread_threads.pop(thread_id, None)
+        # The answer to a child's call may show on its own thread only.
+        calls = self.history.calls
+        for event in events:
+            kind = str(event.get("type"))
+            call_id = str(event.get(RESULT_FIELDS.get(kind, "tool_use_id")))
+            if call_id in calls.by_id and kind in RESULT_FIELDS:
+                calls.answered(call_id)
+            elif call_id in calls.by_id and kind == "user.tool_confirmation":
+                calls.confirmed(NEVER, call_id, str(event.get("result")))
+
+    @property
+    def revision(self) -> int:
+        """Grows whenever anything new is known."""
+        return self.history.revision + self._notes
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.history.ledger(self.criteria)
+
+    @property
+    def newest_time(self) -> float:
+        return seconds(max(self.history.newest, self.ledger.terminated_at))
+
+    @property
+    def has_unsighted_input(self) -> bool:
+        """Whether a `donewatch.queued` note is due, to start the grace for input that has no stamp."""
+        return not self._sighted.issuperset(self.history.queued_input)
+
+    @property
+    def ending(self) -> Ending | None:
+        if terminated_at := self.ledger.terminated_at:
+            how = "archived" if dig(self.session, "archived_at") else "terminated"
+            return Ending(how, seconds(terminated_at))
+        if archived_at := dig(self.session, "archived_at"):
+            return Ending("archived", stamp_seconds(archived_at))
+        if dig(self.session, "status") == "terminated":
+            return Ending("terminated", None)
+        if self.history.deletion or self._deleted_time:
+            return Ending(
+                "deleted", stamp_seconds(dig(self.history.deletion, "processed_at")) or self._deleted_time
+            )
+        return None
+
+    def waits(self) -> list[Wait]:
+        return [] if self.ending else self.history.calls.waiting(self.ledger, self.environment)
+
+    def situation(self, now: float) -> Situation:
+        """`now` is Unix time on the server's clock; infinity lets every grace run out."""
+        history, ledger, ending = self.history, self.ledger, self.ending
+        damage = list(history.damage.values())
+        is_outdated = self._session_as_of < max([ledger.status_at, *(event.at for event in damage)])
+        judged_time = min(now, ending.time) if ending and ending.time else now
+        is_picked_up = self.anchor is None or history.positions.get(self.anchor)
+        return Situation(
+            ledger,
+            self.criteria,
+            quiet=max(0.0, judged_time - max(seconds(history.newest), self._sighted_time)),
+            now=None if now == inf else now,
+            waits=history.calls.waiting(ledger, self.environment),
+            queued=list(history.queued_input),
+            status=None if is_outdated else dig(self.session, "status"),
+            ending=ending,
+            usage=history.usage,
+            listed_as_stopped=self._listed_as_stopped,
+            awaited_input=None if is_picked_up else self.anchor,
+            damage=damage,
+        )
+
+    def verdict(self, now: float, *, is_confirmed: bool = True) -> Verdict:
+        """An unconfirmed verdict is never final: it is `working` until the service has been asked again."""
+        situation = self.situation(now)
+        judged = rules.decide(situation)
+        warnings = caveats(situation, judged, self.history.calls, self.accounts)
+        decision = rules.qualify(judged, situation, warnings, self.checks)
+        if decision.state.is_final and (self.is_partial or not is_confirmed):
+            decision = Decision(
+                State.WORKING, "confirming", "checking with the service that the work is over"
+            )
+        last_known = None
+        if self.failure:
+            last_known, decision = (
+                (decision.state if self.session or self.history.newest else None),
+                self.failure,
+            )
+        elif decision.state is State.UNDETERMINED:
+            before = rules.decide(situation._replace(damage=())).state
+            last_known = State.WORKING if before is State.DONE else before
+        message_at, content = self.history.intake.last_message
+        is_final_message = decision.state.is_final and message_at > situation.ledger.task_at
+        usage = self.history.usage
+        runs = sorted(situation.ledger.runs.values(), key=lambda run: (run.created_at, run.id))
+        return Verdict(
+            self.session_id,
+            *decision,
+            blockers=[]
+            if last_known is None and self.failure
+            else blockers(situation, judged.state, self._name),
+            warnings=warnings,
+            unknown=sorted(self.history.unknown),
+            runs=[RunSummary(run.id, run.name, run.status, run.result, run.current_phase) for run in runs],
+            final_message=(text_of(content) or None) if is_final_message else None,
+            cost_usd=None if usage.cost is None else dollars(usage.cost),
+            budget_usd=None if usage.budget is None else dollars(usage.budget),
+            events=len(self.history.positions),
+            last_known_state=last_known,
+        )
+
+    @property
+    def _name(self) -> str:
+        """The session as it stands in a suggested command. A file's own word for it could be anything."""
+        name = str(self.session_id)
+        return name if self.session_id and name.replace("-", "_").isidentifier() else "SESSION"

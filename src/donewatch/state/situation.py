@@ -1,0 +1,163 @@
+"""Everything that the rules look at, at one moment, with the questions that they ask of it."""
+
+from collections.abc import Mapping, Sequence
+from math import inf
+from typing import NamedTuple
+
+from donewatch.state.calls import Wait
+from donewatch.state.ledger import Fault, Ledger
+from donewatch.state.position import NEVER, At
+from donewatch.state.runs import Outcome, Run
+from donewatch.state.threads import Thread
+from donewatch.state.usage import Usage
+
+
+class Criteria(NamedTuple):
+    """The user's settings that a verdict depends on. A recording holds them."""
+
+    grace: float = 60.0
+    stall_timeout: float = 300.0
+    fail_on: Sequence[str] = ()
+    checks: Sequence[str] = ()
+    """Checks that must have passed before `done` is said."""
+
+
+class Damage(NamedTuple):
+    """An event of a known type that cannot be read."""
+
+    at: At
+    id: str
+    type: str
+    flaw: str
+
+
+class Ending(NamedTuple):
+    how: str
+    """`terminated`, `archived` or `deleted`."""
+    time: float | None
+
+
+class Situation(NamedTuple):
+    ledger: Ledger
+    criteria: Criteria
+    quiet: float = inf
+    """Seconds since the newest event, or since queued input was first seen."""
+    now: float | None = None
+    waits: Sequence[Wait] = ()
+    queued: Sequence[str] = ()
+    status: str | None = None
+    """What the session object says, unless an event has outdated it."""
+    ending: Ending | None = None
+    usage: Usage = Usage()
+    listed_as_stopped: Mapping[str, At] = frozendict()
+    awaited_input: str | None = None
+    """The `--after` event, while it has not been picked up."""
+    damage: Sequence[Damage] = ()
+    overlooks_wake_up: bool = False
+    """Running events come before the input that caused them, so they are no part of the task before."""
+
+    @property
+    def in_grace(self) -> bool:
+        return self.quiet < self.criteria.grace
+
+    @property
+    def is_silent(self) -> bool:
+        return self.quiet >= self.criteria.stall_timeout
+
+    @property
+    def says_running(self) -> bool:
+        return self.status in ("running", "rescheduling")
+
+    @property
+    def shows_work(self) -> bool:
+        ledger = self.ledger
+        began = ledger.idle.at or ledger.running_at or ledger.input_at or ledger.request_at or ledger.work_at
+        return bool(
+            began or ledger.runs or ledger.outcome or ledger.threads.by_id or self.queued or self.says_running
+        )
+
+    @property
+    def turn_is_open(self) -> bool:
+        ledger = self.ledger
+        active_at = max(ledger.input_at, ledger.request_at)
+        if not self.overlooks_wake_up:
+            primary = ledger.threads.primary
+            active_at = max(active_at, ledger.running_at, primary.running_at if primary else NEVER)
+        return not ledger.idle.at or active_at > ledger.idle.at
+
+    @property
+    def waits_on_unnamed_call(self) -> bool:
+        idle = self.ledger.idle
+        return idle.reason == "requires_action" and not idle.names_calls and idle.at == self.ledger.status_at
+
+    @property
+    def interrupt_stands(self) -> bool:
+        return self.ledger.cut_short_at > self.ledger.input_at
+
+    def works(self, thread: Thread) -> bool:
+        return thread.works and thread.began_at > self.listed_as_stopped.get(thread.id, NEVER)
+
+    @property
+    def working_children(self) -> list[Thread]:
+        """With them, those that stopped for an answer after the idle and will go on once they have it."""
+        threads, idle_at = self.ledger.threads, self.ledger.idle.at
+        working = [thread for thread in threads.working.values() if self.works(thread)]
+        resuming = [thread for thread in threads.awaiting_answers.values() if thread.idle_at > idle_at]
+        primary = threads.primary
+        return [thread for thread in working + resuming if thread is not primary]
+
+    @property
+    def active_runs(self) -> list[Run]:
+        return [run for run in self.ledger.open_runs.values() if run.status != "paused"]
+
+    @property
+    def subagents(self) -> list[Thread]:
+        return [thread for thread in self.ledger.threads.delegates.values() if thread.is_subagent]
+
+    @property
+    def unread_runs(self) -> list[Run]:
+        return [run for run in self.ledger.ended_runs.values() if run.ended_at > self.ledger.request_at]
+
+    @property
+    def unread_reports(self) -> list[Thread]:
+        read_to = self.ledger.request_at
+        return [child for child in self.subagents if child.reported_at > max(child.tasked_at, read_to)]
+
+    @property
+    def owed_reports(self) -> list[Thread]:
+        """An interrupted child owes none."""
+        excused_to = max(self.ledger.interrupt_at, self.ledger.task_at)
+        return [
+            child
+            for child in self.subagents
+            if child.tasked_at > max(child.reported_at, child.interrupted_at, excused_to)
+        ]
+
+    @property
+    def late_stoppers(self) -> list[Thread]:
+        return [child for child in self.subagents if child.stopped_at > self.ledger.idle.at]
+
+    @property
+    def open_outcome(self) -> Outcome | None:
+        outcome = self.ledger.outcome
+        if outcome and not (outcome.is_final and outcome.graded_at < self.ledger.idle.at):
+            return outcome
+        return None
+
+    @property
+    def lost_runs(self) -> list[Run]:
+        """The current task's runs that did not complete and were not made good."""
+        runs = self.ledger.ended_runs.values()
+        lost = [run for run in runs if run.result != "completed" and not run.is_made_good_by(runs)]
+        return sorted(lost, key=lambda run: run.ended_at)
+
+    @property
+    def fatal_error(self) -> Fault | None:
+        """The newest error that lost a turn, unless the agent has worked since."""
+        work_at = self.ledger.work_at
+        fatal = (
+            error
+            for error in self.ledger.errors
+            if error.retry in ("exhausted", "terminal") and error.at > work_at
+        )
+        return max(fatal, default=None)
