@@ -1,0 +1,1 @@
+"""Playing stories over HTTP, and reacting to clients as the service does."""

@@ -1,0 +1,1 @@
+"""Writing what a session does, with no I/O and no clock."""
