@@ -53,7 +53,7 @@ type Work = Generator[float]
 
 def contract_review() -> Story:
     story = Story(
-        "sesn_01DemoContractReview300xx",
+        "sesn_01DemoContractReview0300",
         title="Review 300 supplier contracts",
         budget_usd=40,
         agent={"name": "contract-counsel"},
