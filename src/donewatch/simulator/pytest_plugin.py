@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import pytest
 
-lazy from donewatch import testing
-
 
 @pytest.fixture
-def simulator(monkeypatch: pytest.MonkeyPatch) -> Iterator["testing.Simulator"]:  # noqa: UP037
-    """A running simulator, with ANTHROPIC_BASE_URL and ANTHROPIC_API_KEY pointing at it."""
-    # The annotation is quoted because pytest would evaluate it, and so import the server.
-    with testing.Simulator() as running:
+def simulator(monkeypatch: pytest.MonkeyPatch) -> Iterator[object]:
+    """A running `donewatch.testing.Simulator`, with ANTHROPIC_BASE_URL and ANTHROPIC_API_KEY set for it."""
+    # A lazy import would not do: pytest looks at every global of a plugin, and that resolves it.
+    from donewatch.testing import Simulator
+
+    with Simulator() as running:
         for name, value in running.env.items():
             monkeypatch.setenv(name, value)
         monkeypatch.delenv("ANTHROPIC_AUTH_TOKEN", raising=False)

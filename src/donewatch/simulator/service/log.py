@@ -52,6 +52,8 @@ class EventLog:
         self.bodies: list[bytes] = []
         self.queued: dict[str, tuple[str, bytes]] = {}
         self.listeners: list[Listener] = []
+        self.withheld: list[bytes] | None = None
+        """While streams are paused, what they have yet to be given."""
         self._hidden_until: dict[int, int] = {}
         # The list is in the order of arrival, which is not always the order of the stamps.
         self._newest_so_far = array("q")
@@ -70,8 +72,17 @@ class EventLog:
         self.bodies.append(body)
 
     def broadcast(self, body: bytes) -> None:
+        if self.withheld is not None:
+            self.withheld.append(body)
+            return
         for listener in self.listeners:
             listener.push(body)
+
+    def resume_streams(self) -> None:
+        for listener in self.listeners:
+            listener.pending.extend(self.withheld or ())
+            listener.wake()
+        self.withheld = None
 
     def page(self, query: Query, place: Place | None, now: int) -> tuple[list[bytes], Place | None]:
         """Queued events sit at the tail: last in an ascending list, and first in a descending one."""

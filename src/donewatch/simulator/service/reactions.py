@@ -178,8 +178,12 @@ class Reactions:
                 playlist.drop()
         elif not ledger.threads[target].run:
             playlist.drop(target)
+        waiting = dict(ledger.calls)
         with self._player.improvise() as story:
             stops.interrupt(story._script, event, pause_runs=pause_runs)
+        # What is left of the story must not hold at a call that nobody can answer any more.
+        for call_id in waiting.keys() - ledger.calls.keys():
+            playlist.replies.update((call_id, kind) for kind in waiting[call_id].awaits)
 
     def _queue(self, event: Json) -> Json:
         is_outcome = event["type"] == "user.define_outcome"

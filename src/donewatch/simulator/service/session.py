@@ -105,6 +105,18 @@ class LiveSession:
         """The next event of this type skips the stream, and is listed only later, with its old stamp."""
         self._store.late[type] = seconds
 
+    @contextmanager
+    def stream_paused(self) -> Generator[None]:
+        """What is played inside the block is listed at once, and streamed in one burst on leaving it."""
+        with self._lock:
+            log = self._store.logs[None]
+            log.withheld = []
+        try:
+            yield
+        finally:
+            with self._lock:
+                log.resume_streams()
+
     def wait_for_stream(self, count: int = 1, timeout: float = 10) -> None:
         self._wait(lambda: self.open_streams >= count, timeout, f"{count} open stream(s)")
 
