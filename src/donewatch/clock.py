@@ -25,5 +25,9 @@ class Clock:
     def timeout(self, seconds: float | None) -> asyncio.Timeout:
         return asyncio.timeout(None if seconds is None else seconds / self.speed)
 
+    def for_network(self, seconds: float) -> float:
+        """The real seconds to allow a request. A fast clock makes no socket faster."""
+        return max(seconds / self.speed, min(seconds, 2.0))
+
 
 REAL_TIME = Clock()

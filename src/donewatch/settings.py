@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from datetime import timedelta
 from math import inf
-from typing import NamedTuple
 
 from donewatch.errors import UsageError
 from donewatch.state.situation import Criteria
@@ -13,15 +12,6 @@ from donewatch.verdict import WARNING_KINDS
 
 type Duration = float | str | timedelta
 """Seconds, or text such as "15m"."""
-
-
-class Limits(NamedTuple):
-    """When a wait gives up, and how often it looks again. All in seconds."""
-
-    timeout: float | None = None
-    blocked_timeout: float | None = None
-    worker_timeout: float | None = 3600.0
-    recheck: float = 30.0
 
 
 def seconds_in(value: Duration, name: str) -> float:

@@ -12,7 +12,12 @@ INPUT_TYPES = ("user.message", "user.define_outcome")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_encoder = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+_encoder = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False)
+
+
+class TooDeep(ValueError):
+    def __init__(self) -> None:
+        super().__init__("the JSON is nested too deeply")
 
 
 def decode(text: str | bytes | bytearray) -> Any:
@@ -20,12 +25,12 @@ def decode(text: str | bytes | bytearray) -> Any:
     try:
         return json.loads(text)
     except RecursionError:
-        raise ValueError("nested too deeply") from None
+        raise TooDeep from None
 
 
-def encode(value: object) -> str:
-    """One line of ASCII, so that any text survives any file or pipe."""
-    return _encoder.encode(value)
+def encode(value: object) -> bytes:
+    """One line of JSON. Half an emoji becomes the escape that it came as."""
+    return _encoder.encode(value).encode(errors="backslashreplace")
 
 
 def parse_stamp(stamp: object) -> int:

@@ -7,6 +7,9 @@ from collections.abc import Iterable
 lazy from hashlib import sha256
 
 from donewatch.events.wire import Json, dig, stamp_seconds, text_of
+from donewatch.state.threads import NO_FAULT, Failure, Thread
+
+NO_REPORT = Failure("no_report", "it stopped without reporting")
 
 _PROMPTS = ("user.message", "agent.thread_message_received")
 _WORK = ("agent.message", "agent.thread_message_sent")
@@ -22,10 +25,12 @@ class Account:
     task_digest: str | None = None
     """Threads with the same digest had the same task."""
     has_events = False
+    has_finished = False
+    failure: Failure | None = None
 
     def __init__(self) -> None:
         self.denied_calls: dict[str, str] = {}
-        self._worked = 0.0
+        self._worked = self._spoke = 0.0
         self._error: tuple[float, str, str] | None = None
         self._idle: tuple[float, str] | None = None
 
@@ -38,6 +43,7 @@ class Account:
                 self.task_digest = sha256(ascii(prompt.split()).encode()).hexdigest()
             elif kind in _WORK or kind in _CALLS:
                 self._worked = max(self._worked, time)
+                self._spoke = max(self._spoke, time) if kind in _WORK else self._spoke
                 if event.get("evaluated_permission") == "deny":
                     self.denied_calls[str(event.get("id"))] = str(event.get("name"))
             elif kind == "session.error" and dig(event, "error", "retry_status", "type") != "retrying":
@@ -45,25 +51,18 @@ class Account:
                 self._error = max(self._error or error, error)
             elif kind in _IDLES and (self._idle is None or time >= self._idle[0]):
                 self._idle = (time, str(dig(event, "stop_reason", "type")))
+        self.failure = self._judge()
 
-    @property
-    def _last_error(self) -> tuple[float, str, str] | None:
-        lost_turn = self._idle and self._idle[1] == "retries_exhausted"
-        return self._error if self._error and (self._error[0] >= self._worked or lost_turn) else None
+    def _judge(self) -> Failure | None:
+        reason = self._idle[1] if self._idle and self._idle[0] >= self._worked else None
+        self.has_finished = reason == "end_turn" or (reason is None and self._spoke == self._worked > 0)
+        if self._error and (self._error[0] >= self._worked or reason == "retries_exhausted"):
+            return Failure(*self._error[1:])
+        return Failure(reason) if reason and reason not in NO_FAULT else None
 
-    @property
-    def cause(self) -> str | None:
-        """The type of the error that ended it, or else its stop reason. None if it did not fail."""
-        if error := self._last_error:
-            return error[1]
-        if self._idle and self._idle[1] not in ("end_turn", "requires_action", "budget_reached"):
-            return self._idle[1] if self._idle[0] >= self._worked else None
-        return None
 
-    @property
-    def message(self) -> str:
-        return error[2] if (error := self._last_error) else ""
-
-    @property
-    def explanation(self) -> str:
-        return f"{self.cause}: {self.message}" if self.message else str(self.cause)
+def failure_of(thread: Thread, account: Account | None) -> Failure | None:
+    """Why a child failed, if it did. Its own events know best, where they have been read."""
+    if account and account.failure:
+        return account.failure
+    return thread.failure if thread.has_failed else None

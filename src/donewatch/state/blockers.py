@@ -38,6 +38,8 @@ def _call(wait: Wait, session: str) -> Blocker:
         "elicitation": "send a user.mcp_elicitation_response, or interrupt",
     }[wait.kind]
     message = f"{call.label} waits for {WAITS_FOR[wait.kind]}: {remedy}"
+    if call.refusal:
+        message += f"; our answer was not accepted: {call.refusal}"
     return _blocker(wait.kind, call.id, wait.since, message, call.thread_id)
 
 

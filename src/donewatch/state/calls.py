@@ -35,6 +35,8 @@ class Call:
     decided_at = NEVER
     """NEVER while the confirmation is queued."""
     has_result = False
+    refusal: str | None = None
+    """Why the service would not take our own answer."""
 
     def __init__(self, call_id: str) -> None:
         self.id = call_id

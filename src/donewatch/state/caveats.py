@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 
-from donewatch.state.accounts import Account
+from donewatch.state.accounts import NO_REPORT, Account, failure_of
 from donewatch.state.calls import Calls
 from donewatch.state.position import At
 from donewatch.state.rules import Decision
@@ -17,12 +17,8 @@ def caveats(
 ) -> list[Caveat]:
     is_over = decision.state in (State.DONE, State.FAILED)
     ledger = now.ledger
-    failures = thread_failures(now, is_over, accounts)
-    found = [
-        Caveat("thread_failed", thread.id, f"{thread.label} failed: {cause}")
-        for thread, cause in sorted(failures.items(), key=lambda item: (_born(item[0]), item[0].id))
-    ]
-    found += [*_runs(now, decision), *_errors(now, decision), *_missing_advice(now)]
+    found = [*_failed_threads(now, is_over, accounts), *_runs(now, decision)]
+    found += [*_errors(now, decision), *_missing_advice(now)]
     for call in sorted(calls.denied.values(), key=lambda call: (call.since, call.id)):
         if max(call.since, call.decided_at) > ledger.task_at:
             by = "the server's policy" if call.permission == "deny" else "a client"
@@ -36,21 +32,18 @@ def _born(thread: Thread) -> At:
     return thread.created_at or thread.first_status_at
 
 
-def thread_failures(now: Situation, is_over: bool, accounts: Mapping[str, Account]) -> dict[Thread, str]:
-    """Each failed child with its cause. A thread's own events know best, if they were read."""
+def _failed_threads(now: Situation, is_over: bool, accounts: Mapping[str, Account]) -> Iterator[Caveat]:
     threads, task_at = now.ledger.threads, now.ledger.task_at
-    failures = {
-        thread: str(thread.failure) for thread in threads.failed.values() if thread.failed_at > task_at
-    }
-    if is_over:
-        failures = dict.fromkeys(now.owed_reports, "it stopped without reporting") | failures
+    suspects = {thread for thread in threads.failed.values() if thread.failed_at > task_at}
     for thread_id, account in accounts.items():
-        if account.cause and (thread := threads.by_id.get(thread_id)) and thread.stopped_at > task_at:
-            failures[thread] = account.explanation
-    primary = threads.primary
-    return {
-        child: cause for child, cause in failures.items() if child is not primary and not child.is_advisor
-    }
+        if account.failure and (thread := threads.by_id.get(thread_id)) and thread.stopped_at > task_at:
+            suspects.add(thread)
+    suspects.update(now.owed_reports if is_over else ())
+    suspects.discard(threads.primary)
+    for thread in sorted(suspects, key=lambda thread: (_born(thread), thread.id)):
+        if not thread.is_advisor:
+            failure = failure_of(thread, accounts.get(thread.id)) or NO_REPORT
+            yield Caveat("thread_failed", thread.id, f"{thread.label} failed: {failure}")
 
 
 def _runs(now: Situation, decision: Decision) -> Iterator[Caveat]:

@@ -90,7 +90,9 @@ class History:
         event_id = str(event.get("id") or f"{kind} {at >> TIE_BITS} {event.get('session_thread_id')}")
         before = self.positions.get(event_id)
         if before is not None and at >> TIE_BITS <= before >> TIE_BITS:
-            return False
+            is_mended = event_id in self.damage and at and kind in EVENT_TYPES and not flaw_in(event)
+            if not is_mended:
+                return False
         if not (at or flaw or event.get("id")) and kind in EVENT_TYPES:
             return False  # Its stamped copy could never be matched to it.
         if before:

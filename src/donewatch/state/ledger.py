@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from donewatch.state.position import NEVER, At
 from donewatch.state.runs import Outcome, Run
-from donewatch.state.threads import Thread, Threads
+from donewatch.state.threads import Failure, Thread, Threads
 
 
 class Idle(NamedTuple):
@@ -146,7 +146,7 @@ class Ledger:
         thread = self._child(thread_id, name)
         thread.reported_at = max(thread.reported_at, at)
         if failure is not None:
-            thread.fail(at, failure)
+            thread.fail(at, Failure("child_failed", failure))
         self.threads.file(thread)
 
     def run_created(self, at: At, run_id: str, name: str | None, phases: dict[str, str | None]) -> None:

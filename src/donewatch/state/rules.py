@@ -59,6 +59,8 @@ def call_waits(now: Situation) -> Decision | None:
         age = "" if now.now is None else f" ({duration(now.now - seconds(first.since))})"
         others = f", and {count(len(now.waits) - 1, 'more call')}" if len(now.waits) > 1 else ""
         summary = f"{first.call.label} waits for {WAITS_FOR[first.kind]}{age}{others}"
+        if first.call.refusal:
+            summary += f"; our answer was not accepted: {first.call.refusal}"
         return Decision(State.BLOCKED, first.kind, summary)
     if now.waits_on_unnamed_call:
         return Decision(State.BLOCKED, "tool_result", "the session waits on a call that it does not name")
@@ -231,7 +233,7 @@ def qualify(
 
 
 def input_begins_task(before: Situation) -> bool:
-    """Input after a `done`, `failed` or `interrupted` begins a task; any other input joins the current one."""
+    """Input after a `done`, `failed` or `interrupted` begins a task; other input joins the current one."""
     return _state_of_turn(before) in OVER
 
 

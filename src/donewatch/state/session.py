@@ -17,7 +17,7 @@ from donewatch.state.calls import RESULT_FIELDS, Wait
 from donewatch.state.caveats import caveats
 from donewatch.state.history import History
 from donewatch.state.ledger import Ledger
-from donewatch.state.position import NEVER, At, seconds
+from donewatch.state.position import NEVER, TIE_BITS, At, seconds
 from donewatch.state.rules import Decision
 from donewatch.state.situation import Criteria, Ending, Situation
 from donewatch.text import dollars
@@ -35,12 +35,12 @@ class SessionState:
         self.session_id = session_id
         self.criteria = criteria or Criteria()
         self.history = History()
+        self.is_recording = False
         self.session: Json | None = None
         self.listed_threads: dict[str, Json] = {}
         self.accounts: dict[str, Account] = {}
         self.unread_threads: dict[str, str] = {}
         """Threads whose own events could not be had, with the reason."""
-        self.outputs: list[Json] | None = None
         self.environment: str | None = None
         self.anchor: str | None = None
         self.is_partial = False
@@ -67,6 +67,7 @@ class SessionState:
         self._notes += 1
         match note["type"].removeprefix(NOTE):
             case "recording":
+                self.is_recording = True
                 self.session_id = note.get("session_id") or self.session_id
                 settings = note.get("settings") or {}
                 self.criteria = Criteria(**{k: settings[k] for k in Criteria._fields if k in settings})
@@ -78,8 +79,6 @@ class SessionState:
                 self._on_thread_events(note["thread_id"], note["events"])
             case "thread_unread":
                 self.unread_threads[note["thread_id"]] = note["message"]
-            case "outputs":
-                self.outputs = list(note["files"])
             case "environment":
                 self.environment = note["kind"]
             case "anchor":
@@ -87,6 +86,8 @@ class SessionState:
             case "queued":
                 self._sighted = set(self.history.queued_input)
                 self._sighted_time = stamp_seconds(note["at"]) or 0.0
+            case "answer":
+                self._on_own_answer(note["call_id"], note.get("result"), note.get("refusal"))
             case "page":
                 self.is_partial = note["more"]
             case "deleted":
@@ -123,7 +124,18 @@ class SessionState:
             if call_id in calls.by_id and kind in RESULT_FIELDS:
                 calls.answered(call_id)
             elif call_id in calls.by_id and kind == "user.tool_confirmation":
-                calls.confirmed(NEVER, call_id, str(event.get("result")))
+                at = int((stamp_seconds(event.get("processed_at")) or 0) * 1e6) << TIE_BITS
+                calls.confirmed(at, call_id, str(event.get("result")))
+
+    def _on_own_answer(self, call_id: str, result: str | None, refusal: str | None) -> None:
+        """The service may never echo our answer to a child's call."""
+        calls = self.history.calls
+        if refusal and call_id in calls.by_id:
+            calls.by_id[call_id].refusal = refusal
+        elif result in ("allow", "deny"):
+            calls.confirmed(NEVER, call_id, result)
+        elif not refusal:
+            calls.answered(call_id)
 
     @property
     def revision(self) -> int:
@@ -189,7 +201,9 @@ class SessionState:
         judged = rules.decide(situation)
         warnings = caveats(situation, judged, self.history.calls, self.accounts)
         decision = rules.qualify(judged, situation, warnings, self.checks)
-        if decision.state.is_final and (self.is_partial or not is_confirmed):
+        if self.is_partial:
+            decision = Decision(State.WORKING, "catching_up", "the history has not been read to its end")
+        elif decision.state.is_final and not is_confirmed:
             decision = Decision(
                 State.WORKING, "confirming", "checking with the service that the work is over"
             )

@@ -1,10 +1,21 @@
 """Threads: which is the primary, which children work, and which owe a report."""
 
+from typing import NamedTuple
+
 from donewatch.events.wire import ADVISOR
 from donewatch.state.position import NEVER, At
 from donewatch.state.runs import Run
 
-_NO_FAULT = ("end_turn", "requires_action", "budget_reached")
+NO_FAULT = ("end_turn", "requires_action", "budget_reached")
+
+
+class Failure(NamedTuple):
+    cause: str
+    """The error's type, or failing that the stop reason."""
+    message: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.cause}: {self.message}" if self.message else self.cause
 
 
 class Thread:
@@ -23,7 +34,7 @@ class Thread:
     reported_at = NEVER
     interrupted_at = NEVER
     failed_at = NEVER
-    failure: str | None = None
+    failure: Failure | None = None
 
     def __init__(self, thread_id: str) -> None:
         self.id = thread_id
@@ -66,15 +77,20 @@ class Thread:
         recovered = self.stop_reason == "end_turn" and self.idle_at > self.running_at > self.failed_at
         return self.failed_at > NEVER and not recovered
 
+    @property
+    def has_finished(self) -> bool:
+        """Whether it has stopped with nothing more to do, as far as the session's stream shows."""
+        return not self.works and (self.ended_at > self.began_at or self.idles_on("end_turn"))
+
     def idle(self, at: At, reason: str) -> None:
         if at > self.idle_at:
             self.idle_at, self.stop_reason = at, reason
-        if reason not in _NO_FAULT:
-            self.fail(at, reason)
+        if reason not in NO_FAULT:
+            self.fail(at, Failure(reason))
 
-    def fail(self, at: At, cause: str) -> None:
+    def fail(self, at: At, failure: Failure) -> None:
         if at > self.failed_at:
-            self.failed_at, self.failure = at, cause
+            self.failed_at, self.failure = at, failure
 
 
 class Threads:

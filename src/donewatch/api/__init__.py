@@ -1,0 +1,1 @@
+"""Talking to the service: requests, retries, the read budget and the lossless feed."""

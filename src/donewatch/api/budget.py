@@ -1,0 +1,87 @@
+"""The read budget. An organisation shares 1,200 reads a minute, and a monitor must not spend them.
+
+No minute holds more reads than the limit. The first half may go in a burst, so that attaching is
+quick; the rest is paced, and the last tenth is kept for confirming verdicts. One budget serves every
+thread and event loop of the process.
+"""
+
+import asyncio
+from bisect import insort
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from enum import IntEnum
+from functools import cache
+from itertools import count
+from threading import Lock
+
+from donewatch.clock import Clock
+
+DEFAULT_READS_PER_MINUTE = 600
+_MINUTE = 60.0
+
+
+class Priority(IntEnum):
+    CONFIRM = 0
+    CATCH_UP = 1
+    ROUTINE = 2
+
+
+class ReadBudget:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._lock = Lock()
+        self._reads: deque[float] = deque()
+        self._queue: list[tuple[Priority, int, Callable[[], object]]] = []
+        self._tickets = count()
+        self._paused_until = self._paced_until = 0.0
+
+    def pause(self, seconds: float) -> None:
+        """After a 429 every session holds back, and starts again at a walk."""
+        with self._lock:
+            self._paused_until = max(self._paused_until, self._clock.elapsed() + seconds)
+            self._paced_until = self._paused_until + _MINUTE / 6
+
+    async def spend(self, priority: Priority, per_minute: int) -> None:
+        loop, turn = asyncio.get_running_loop(), asyncio.Event()
+        ticket = (priority, next(self._tickets), lambda: loop.call_soon_threadsafe(turn.set))
+        with self._lock:
+            insort(self._queue, ticket)
+        try:
+            while (delay := self._try(ticket, per_minute)) != 0:
+                with suppress(TimeoutError):
+                    async with self._clock.timeout(delay):
+                        await turn.wait()
+                turn.clear()
+        finally:
+            with self._lock:
+                self._queue.remove(ticket)
+                if self._queue:
+                    self._queue[0][2]()
+
+    def _try(self, ticket: tuple[Priority, int, object], per_minute: int) -> float | None:
+        """Take a read and return 0, or say how long to wait; None means until woken."""
+        with self._lock:
+            if self._queue[0] is not ticket:
+                return None
+            now, reads = self._clock.elapsed(), self._reads
+            while reads and reads[0] <= now - _MINUTE:
+                reads.popleft()
+            is_urgent = ticket[0] is Priority.CONFIRM
+            allowed = per_minute if is_urgent else per_minute - per_minute // 10
+            due = self._paused_until
+            if len(reads) >= allowed:
+                due = max(due, reads[-allowed] + _MINUTE)
+            if reads and (
+                now < self._paced_until or (len(reads) >= max(per_minute / 2, 8) and not is_urgent)
+            ):
+                due = max(due, reads[-1] + _MINUTE / per_minute)
+            if due > now:
+                return due - now
+            reads.append(now)
+            return 0
+
+
+@cache
+def budget_for(address: str, clock: Clock) -> ReadBudget:
+    return ReadBudget(clock)

@@ -1,0 +1,3 @@
+"""Recordings: read, write, redact and replay."""
+
+FORMAT_VERSION = 1

@@ -1,0 +1,46 @@
+"""The library's way to judge a recording."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from donewatch.errors import UsageError
+from donewatch.recording.reader import Source, read_records
+from donewatch.recording.replay import Timeline, replayed
+from donewatch.settings import Duration, criteria_from, seconds_in
+from donewatch.verdict import Verdict
+
+
+def replay(
+    source: Source,
+    *,
+    at: datetime | Duration | None = None,
+    strict: bool = False,
+    fail_on: str | Iterable[str] = (),
+) -> Verdict:
+    """The verdict of a recording, a Console export, saved pages or a captured stream. `-` is stdin.
+
+    `at` is a moment in it: a time, or a duration from its first event. A file that cannot be read
+    raises `RecordingError`.
+    """
+    kinds = criteria_from(0, 0, strict, fail_on).fail_on
+    moment = None if at is None else _moment(at)
+    timeline = None if moment is None else Timeline(read_records(source))
+    end = timeline.end if timeline else replayed(read_records(source))
+    end.state.criteria = end.state.criteria._replace(fail_on=(*end.state.criteria.fail_on, *kinds))
+    if timeline is None or moment is None:
+        return end.verdict()
+    start = timeline.times[0] if timeline.times else 0.0
+    return timeline.at(moment.timestamp() if isinstance(moment, datetime) else start + moment)
+
+
+def _moment(at: datetime | Duration) -> datetime | float:
+    if isinstance(at, str) and (":" in at or "-" in at):
+        try:
+            at = datetime.fromisoformat(at)
+        except ValueError:
+            raise UsageError(
+                f"{at!r} is neither a time like 2027-01-04T09:00:00Z nor a duration like 15m"
+            ) from None
+    if isinstance(at, datetime):
+        return at if at.tzinfo else datetime.fromisoformat(f"{at.isoformat()}Z")
+    return seconds_in(at, "at")
