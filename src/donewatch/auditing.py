@@ -15,8 +15,9 @@ from donewatch.settings import Duration, chosen_from, optional_seconds, session_
 from donewatch.tasks import blocking
 lazy from donewatch.api.client import Client
 lazy from donewatch.api.service import Access, Service
-lazy from donewatch.monitor.journal import Observer
+lazy from donewatch.job import Job
 lazy from donewatch.monitor.sessions import find_sessions
+lazy from donewatch.plan import options_from
 lazy from donewatch.waiting import new_job, raise_unless_answered
 
 
@@ -29,17 +30,20 @@ def is_file(source: Source) -> bool:
     return not names_a_session or ("://" not in source and Path(source).is_file())
 
 
-async def make_report(source: Source, access: Access, observers: Iterable[Observer] = ()) -> Report:
-    if is_file(source):
-        replay = replayed(read_records(source))
-        return build_report(replay.state, replay.verdict())
-    job = new_job(os.fspath(source), {**access, "threads": True}, "status", observers)
+def report_from_file(source: Source) -> Report:
+    replay = replayed(read_records(source))
+    return build_report(replay.state, replay.verdict())
+
+
+async def report_from_job(job: Job) -> Report:
     return build_report(job.monitor.state, raise_unless_answered(job, await job.run()))
 
 
 async def report_async(source: Source, **access: Unpack[Access]) -> Report:
     """Ended versus succeeded, for a session or a recording. It reads every child thread's own events."""
-    return await make_report(source, access)
+    if is_file(source):
+        return report_from_file(source)
+    return await report_from_job(new_job(os.fspath(source), options_from(access, threads=True), "status"))
 
 
 async def check_async(session: str, *, attended: bool = False, **access: Unpack[Access]) -> list[Finding]:

@@ -59,7 +59,7 @@ class Job:
         )
         self.error: Exception | None = None
         """Why the verdict is `undetermined`."""
-        self.timed_out = False
+        self.timed_out = self.will_stop = False
         self.stops_if_cancelled = "signal" in plan.stop_on
         self._plan, self._mode, self._journal = plan, mode, self.monitor.journal
         self._writer = (
@@ -75,16 +75,20 @@ class Job:
             await stack.enter_async_context(self.monitor)
             self._equip(stack)
             try:
+                # Tasks start eagerly, to get this far. Whoever started this one goes first.
+                await asyncio.sleep(0)
                 await self._work()
             except asyncio.CancelledError:
+                self.will_stop = self.stops_if_cancelled
                 self._conclude()
-                if self.stops_if_cancelled:
+                if self.will_stop:
                     await self._stop()
                 raise
             except Exception as error:
                 self._fail(error)
+            self.will_stop = self.timed_out and "timeout" in self._plan.stop_on
             verdict = self._conclude()
-            if self.timed_out and "timeout" in self._plan.stop_on:
+            if self.will_stop:
                 await self._stop()
             return verdict
 

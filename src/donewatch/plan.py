@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Unpack, cast
 
 from donewatch.api.service import Access
 from donewatch.errors import UsageError
@@ -50,36 +50,43 @@ class Options(Access, total=False):
 
 
 def access_in(options: Options) -> Access:
-    access: Any = {name: value for name, value in options.items() if name in Access.__optional_keys__}
-    return Access(**access)  # type: ignore[typeddict-item]
+    return cast(Access, {name: value for name, value in options.items() if name in Access.__optional_keys__})
+
+
+def options_from(access: Access, **more: Unpack[Options]) -> Options:
+    if unknown := access.keys() - Access.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    return cast(Options, access) | more
 
 
 class Plan:
     def __init__(self, options: Options) -> None:
         if unknown := options.keys() - Options.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-        get = options.get
-        self.timeout = optional_seconds(get("timeout"), "timeout")
-        self.blocked_timeout = optional_seconds(get("blocked_timeout"), "blocked_timeout")
-        self.worker_timeout = optional_seconds(get("worker_timeout", 3600), "worker_timeout")
-        self.recheck = seconds_in(get("recheck", 30), "recheck")
+        self.timeout = optional_seconds(options.get("timeout"), "timeout")
+        self.blocked_timeout = optional_seconds(options.get("blocked_timeout"), "blocked_timeout")
+        self.worker_timeout = optional_seconds(options.get("worker_timeout", 3600), "worker_timeout")
+        self.recheck = seconds_in(options.get("recheck", 30), "recheck")
         if not self.recheck:
             raise UsageError("recheck must be above zero")
 
-        self.after, self.send = get("after"), get("send")
+        self.after, self.send = options.get("after"), options.get("send")
         if self.after is not None and (self.send is not None or not self.after.strip()):
             raise UsageError("after needs an event's id, and cannot go with send, which anchors itself")
         if self.send is not None:
             checked_message(self.send)
 
-        self.expect = _expectations(get("expect") or {})
-        self.outputs = _directory(outputs) if (outputs := get("outputs")) is not None else None
+        self.expect = _expectations(options.get("expect") or {})
+        self.outputs = _directory(outputs) if (outputs := options.get("outputs")) is not None else None
         self.verify, self.on_change = (
-            _command(get("verify"), "verify"),
-            _command(get("on_change"), "on_change"),
+            _command(options.get("verify"), "verify"),
+            _command(options.get("on_change"), "on_change"),
         )
         criteria = criteria_from(
-            get("grace", 60), get("stall_timeout", 300), get("strict", False), get("fail_on", ())
+            options.get("grace", 60),
+            options.get("stall_timeout", 300),
+            options.get("strict", False),
+            options.get("fail_on", ()),
         )
         wanted = {
             "threads": "thread_failed" in criteria.fail_on,
@@ -91,21 +98,21 @@ class Plan:
             checks=tuple(name for name, is_wanted in wanted.items() if is_wanted)
         )
 
-        self.policy = Policy.load(policy) if (policy := get("policy")) is not None else None
-        self.confirm, self.tools = get("confirm"), dict(get("tools") or {})
+        self.policy = Policy.load(policy) if (policy := options.get("policy")) is not None else None
+        self.confirm, self.tools = options.get("confirm"), dict(options.get("tools") or {})
         if not all(map(callable, [*self.tools.values(), *filter(None, [self.confirm])])):
             raise UsageError("confirm and each of the tools must be a function that takes the call")
-        self.stop_on = chosen_from(("timeout", "signal"), get("stop_on", ()), "a cause to stop on")
-        self.stop_timeout = seconds_in(get("stop_timeout", STOP_TIMEOUT), "stop_timeout")
-        self.max_cost = None if get("max_cost") is None else parse_dollars(get("max_cost"))
+        self.stop_on = chosen_from(("timeout", "signal"), options.get("stop_on", ()), "a cause to stop on")
+        self.stop_timeout = seconds_in(options.get("stop_timeout", STOP_TIMEOUT), "stop_timeout")
+        self.max_cost = None if options.get("max_cost") is None else parse_dollars(options.get("max_cost"))
         if self.max_cost:
             self.recheck = min(self.recheck, _GUARDED_RECHECK)
 
-        self.record = get("record")
+        self.record = options.get("record")
         self.threads, self.redact, self.overwrite = (
-            get("threads", False),
-            get("redact", False),
-            get("overwrite", False),
+            options.get("threads", False),
+            options.get("redact", False),
+            options.get("overwrite", False),
         )
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from donewatch.errors import UsageError
 from donewatch.recording.reader import Source, read_records
-from donewatch.recording.replay import Timeline, replayed
+from donewatch.recording.replay import Replayed, Timeline, replayed
 from donewatch.settings import Duration, criteria_from, seconds_in
 from donewatch.verdict import Verdict
 
@@ -22,15 +22,20 @@ def replay(
     `at` is a moment in it: a time, or a duration from its first event. A file that cannot be read
     raises `RecordingError`.
     """
-    kinds = criteria_from(0, 0, strict, fail_on).fail_on
     moment = None if at is None else _moment(at)
     timeline = None if moment is None else Timeline(read_records(source))
     end = timeline.end if timeline else replayed(read_records(source))
-    end.state.criteria = end.state.criteria._replace(fail_on=(*end.state.criteria.fail_on, *kinds))
+    with_success_criteria(end, strict, fail_on)
     if timeline is None or moment is None:
         return end.verdict()
     start = timeline.times[0] if timeline.times else 0.0
     return timeline.at(moment.timestamp() if isinstance(moment, datetime) else start + moment)
+
+
+def with_success_criteria(end: Replayed, strict: bool, fail_on: str | Iterable[str]) -> None:
+    """These go on top of what the recording was made with."""
+    criteria, kinds = end.state.criteria, criteria_from(0, 0, strict, fail_on).fail_on
+    end.state.criteria = criteria._replace(fail_on=(*criteria.fail_on, *kinds))
 
 
 def _moment(at: datetime | Duration) -> datetime | float:

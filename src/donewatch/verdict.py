@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any
 
-from donewatch.errors import NotDone
+from donewatch.errors import NotDone, Undetermined
 
 
 class State(StrEnum):
@@ -111,5 +111,16 @@ class Verdict:
         return asdict(self)
 
 
+def worst_of(exit_codes: Iterable[int]) -> int:
+    return min(exit_codes, key=_WORST_FIRST.index, default=0)
+
+
 def worst_exit_code(verdicts: Iterable[Verdict]) -> int:
-    return min((verdict.exit_code for verdict in verdicts), key=_WORST_FIRST.index, default=0)
+    return worst_of(verdict.exit_code for verdict in verdicts)
+
+
+def undetermined(session_id: str | None, error: Undetermined) -> Verdict:
+    """The verdict when an error came before anything was known."""
+    return Verdict(
+        session_id, State.UNDETERMINED, error.reason, str(error), [], [], [], [], None, None, None, 0
+    )

@@ -11,7 +11,7 @@ from donewatch.errors import Undetermined, WaitTimeout
 from donewatch.events.wire import Json
 from donewatch.job import Job, Mode
 from donewatch.monitor.journal import Observer
-from donewatch.plan import Options, Plan, access_in
+from donewatch.plan import Options, Plan, access_in, options_from
 from donewatch.settings import session_id_in
 from donewatch.state.session import is_note
 from donewatch.tasks import blocking, cancel
@@ -47,7 +47,7 @@ async def wait_async(session: str, **options: Unpack[Options]) -> Verdict:
 
 async def status_async(session: str, *, after: str | None = None, **access: Unpack[Access]) -> Verdict:
     """The verdict now."""
-    job = new_job(session, {**access, "after": after}, "status")
+    job = new_job(session, options_from(access, after=after), "status")
     return raise_unless_answered(job, await job.run())
 
 

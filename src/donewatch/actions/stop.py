@@ -192,7 +192,7 @@ class Stopper:
         if still_open:
             return (
                 "timed_out",
-                f"not stopped: the agent did not comply in time. It was interrupted; still open: {still_open}",
+                f"not stopped: the agent did not comply in time; interrupted; still open: {still_open}",
             )
         if not self._is_at_rest():
             return (

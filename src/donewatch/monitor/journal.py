@@ -1,6 +1,6 @@
 """Everything that is learnt about a live session goes through here: into the state, then to observers."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import inf
 from typing import Any
 
@@ -32,6 +32,14 @@ class Observer:
 
     async def until_ready(self) -> None:
         """Holds the feed back, for an observer that cannot keep up."""
+
+
+class Announcer(Observer):
+    def __init__(self, announce: Callable[[Verdict], None]) -> None:
+        self._announce = announce
+
+    def on_conclusion(self, verdict: Verdict) -> None:
+        self._announce(verdict)
 
 
 class Journal:
