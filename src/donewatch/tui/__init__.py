@@ -1,0 +1,1 @@
+"""The dashboard. It shows and asks; every verdict comes from the state."""

@@ -1,0 +1,1 @@
+"""What the dashboard knows of a session, beyond its state. Nothing here imports Textual."""

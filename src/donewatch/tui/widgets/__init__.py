@@ -1,0 +1,1 @@
+"""Each widget is handed a model and draws only its visible lines."""
