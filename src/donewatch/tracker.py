@@ -2,6 +2,7 @@
 
 import time
 from datetime import datetime
+from math import inf
 from typing import Any
 
 from donewatch.errors import UsageError
@@ -31,22 +32,32 @@ class Tracker:
         self._state.anchor = after
 
     def feed(self, event: Any) -> None:
-        """Take an event or the session object: a dict, JSON text, or an object of the official SDK."""
+        """Take an event, the session or a thread: a dict, JSON text, or an object of the official SDK."""
         record = event if type(event) is dict else _as_dict(event)
         if record.get("type") == "session":
             self._state.note({"type": "donewatch.session", "session": record})
+        elif record.get("type") == "session_thread":
+            self._state.note({"type": "donewatch.threads", "threads": [record]})
         elif is_note(record):
+            # A recording's own settings must not replace those that the caller chose.
+            criteria = self._state.criteria
             self._state.note(record)
+            self._state.criteria = criteria
         else:
             self._state.history.add((record,))
 
     def verdict(self, now: datetime | float | None = None) -> Verdict:
-        """The verdict at `now`, a datetime or Unix time. By default that is this machine's time."""
+        """The verdict at `now`, a datetime or Unix time. By default that is this machine's time.
+
+        Queued input has no stamp, so its grace starts at the first verdict that sees it.
+        """
         if now is None:
             now = time.time()
-            if self._state.has_unsighted_input:
-                self._state.note({"type": "donewatch.queued", "at": format_stamp(now)})
-        return self._state.verdict(now.timestamp() if isinstance(now, datetime) else now)
+        elif isinstance(now, datetime):
+            now = now.timestamp()
+        if self._state.has_unsighted_input and now < inf:
+            self._state.note({"type": "donewatch.queued", "at": format_stamp(now)})
+        return self._state.verdict(now)
 
 
 def _as_dict(event: Any) -> Json:

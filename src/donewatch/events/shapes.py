@@ -111,6 +111,8 @@ _SESSION_ERRORS = (
     *("repository_forbidden_error", "repository_not_found_error", "repository_checkout_error"),
     *("repository_clone_error", "media_download_failed_error", "media_processing_failed_error"),
     *("media_rejected_error", "image_dimensions_too_large_error", "file_not_found_error", "unknown_error"),
+    *("s3_access_denied_error", "s3_not_found_error", "s3_mount_error", "s3_copy_error"),
+    *("mount_path_conflict_error", "working_directory_error"),
 )
 _RUN_ERRORS = (
     "timeout_error",

@@ -1,6 +1,7 @@
 """Tool calls: which of them wait on a client, and for what."""
 
 from collections.abc import Container
+from math import inf
 from typing import Any, NamedTuple
 
 from donewatch.events.wire import Json
@@ -40,6 +41,8 @@ class Call:
 
     def __init__(self, call_id: str) -> None:
         self.id = call_id
+        self.confirmations: dict[str | None, tuple[At, str]] = {}
+        """By event id, since a confirmation's stamp can change."""
 
     def __repr__(self) -> str:
         return f"Call(id={self.id!r}, name={self.name!r}, input={self.input!r})"
@@ -123,13 +126,13 @@ class Calls:
             call.thread_id = call.thread_id or thread_id
             call.listed_by_thread_at = max(call.listed_by_thread_at, at)
 
-    def confirmed(self, at: At, call_id: str, decision: str) -> None:
-        """The first confirmation counts."""
+    def confirmed(self, at: At, call_id: str, decision: str, event_id: str | None = None) -> None:
+        """The first confirmation counts, and those still queued come last."""
         if self._is_forgotten(call_id):
             return
         call = self._get(call_id)
-        if call.decision is None or (at and (not call.decided_at or at < call.decided_at)):
-            call.decision, call.decided_at = decision, at
+        call.confirmations[event_id] = (at, decision)
+        call.decided_at, call.decision = min(call.confirmations.values(), key=lambda each: each[0] or inf)
         self._tidy(call)
 
     def answered(self, call_id: str) -> None:

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from donewatch.state.accounts import NO_REPORT, Account, failure_of
 from donewatch.state.calls import Calls
-from donewatch.state.position import At
+from donewatch.state.position import NEVER, At
 from donewatch.state.rules import Decision
 from donewatch.state.situation import Situation
 from donewatch.state.threads import Thread
@@ -75,5 +75,7 @@ def _missing_advice(now: Situation) -> Iterator[Caveat]:
     turn_ended_at = ledger.end_turn_at if is_paused else ledger.idle.at
     for thread in sorted(ledger.threads.delegates.values(), key=_born):
         is_overdue = ledger.task_at < _born(thread) < turn_ended_at and not now.works(thread)
-        if thread.is_advisor and not thread.reported_at and is_overdue:
+        # The notice of a failure comes as a message too.
+        has_advised = thread.reported_at not in (NEVER, thread.failed_at)
+        if thread.is_advisor and is_overdue and not has_advised:
             yield Caveat("advice_missing", thread.id, "the advisor was consulted, but no advice came")

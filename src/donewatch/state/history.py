@@ -173,7 +173,8 @@ class History:
             if apply is Ledger.input or apply is Ledger.interrupt:
                 self._judge_before(at, apply is Ledger.input, arguments[0], criteria)
             apply(self._ledger, at, *arguments)
-            if at > self._applied_to:
+            # A termination is not counted in `newest` either, so earlier events follow it unnoticed.
+            if at > self._applied_to and apply is not Ledger.session_terminated:
                 self._applied_to = at
         self._unapplied = []
         self._set_marks(self.newest + 1)

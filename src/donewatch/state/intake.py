@@ -52,7 +52,9 @@ class Intake:
 
     def _call(self, at: At, event: Json) -> None:
         self._calls.made(at, event, self.is_repeat)
-        self.own_calls.append(at)
+        # A child's cross-posted call is no sign that the agent itself is at work.
+        if not event.get("session_thread_id"):
+            self.own_calls.append(at)
 
     def _thread_status(self, at: At, event: Json) -> Fact:
         thread_id = intern(event["session_thread_id"])
@@ -75,7 +77,7 @@ class Intake:
         return (Ledger.interrupt, event.get("session_thread_id") or None)
 
     def _on_user_tool_confirmation(self, at: At, event: Json) -> None:
-        self._calls.confirmed(at, event["tool_use_id"], event["result"])
+        self._calls.confirmed(at, event["tool_use_id"], event["result"], event.get("id"))
 
     def _on_agent_message(self, at: At, event: Json) -> None:
         self.messages.append(at)

@@ -92,8 +92,10 @@ class Ledger:
     def interrupt(self, at: At, thread_id: str | None) -> None:
         if thread_id is None or self.threads.is_primary(thread_id):
             self.interrupt_at = at
-        else:
-            self.threads.get(thread_id).interrupted_at = at
+            return
+        thread = self.threads.get(thread_id)
+        if not (thread.has_finished and thread.stopped_at > thread.tasked_at):
+            thread.interrupted_at = at
 
     def session_running(self, at: At) -> None:
         self.running_at = max(self.running_at, at)

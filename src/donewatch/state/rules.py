@@ -78,6 +78,8 @@ def interrupted(now: Situation) -> Decision | None:
         return None
     if now.ledger.idle.at < now.ledger.cut_short_at and now.status != "idle":
         return _working("interrupting", "an interrupt has yet to take effect")
+    if now.woke_after_idle and now.status != "idle":
+        return _working("turn", "the session is running again after an interrupt")
     if now.queued and now.in_grace:
         return _working("input_queued", "interrupted, but queued input may restart the work")
     still_open = f", with {count(runs, 'run')} still open" if (runs := len(now.ledger.open_runs)) else ""
@@ -201,7 +203,7 @@ def decide(now: Situation) -> Decision:
         return decision
     if decision.state in OVER and now.awaited_input:
         decision = _working("input_queued", f"{now.awaited_input} has not been picked up")
-    resumed = decision.state is State.BUDGET_REACHED and now.usage.is_below_cap
+    resumed = decision.state is State.BUDGET_REACHED and now.usage.has_room
     if now.says_running and (decision.state in OVER or resumed):
         decision = _working("session_running", f"the events show an idle, but the session says {now.status}")
     if decision.state is State.WORKING and now.status and now.is_silent:

@@ -65,14 +65,11 @@ class Run:
         return self.phases.setdefault(phase_id, Phase(phase_id))
 
     def is_made_good_by(self, runs: Iterable[Run]) -> bool:
-        """After an error only a run of the same name will do, or a small summary would hide it."""
-        return any(
-            later.result == "completed"
-            and later.created_at > self.created_at
-            and later.ended_at > self.ended_at
-            and (self.result == "stopped" or later.name == self.name)
-            for later in runs
-        )
+        completed = (run for run in runs if run.result == "completed" and run.ended_at > self.ended_at)
+        if self.result == "stopped":
+            return any(run.created_at > self.created_at for run in completed)
+        # Only a second attempt will do, or a small summary or a run beside it would hide the error.
+        return any(run.name == self.name and run.created_at > self.ended_at for run in completed)
 
 
 class Outcome:

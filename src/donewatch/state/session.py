@@ -125,7 +125,7 @@ class SessionState:
                 calls.answered(call_id)
             elif call_id in calls.by_id and kind == "user.tool_confirmation":
                 at = int((stamp_seconds(event.get("processed_at")) or 0) * 1e6) << TIE_BITS
-                calls.confirmed(at, call_id, str(event.get("result")))
+                calls.confirmed(at, call_id, str(event.get("result")), str(event.get("id")))
 
     def _on_own_answer(self, call_id: str, result: str | None, refusal: str | None) -> None:
         """The service may never echo our answer to a child's call."""
@@ -178,12 +178,11 @@ class SessionState:
         history, ledger, ending = self.history, self.ledger, self.ending
         damage = list(history.damage.values())
         is_outdated = self._session_as_of < max([ledger.status_at, *(event.at for event in damage)])
-        judged_time = min(now, ending.time) if ending and ending.time else now
         is_picked_up = self.anchor is None or history.positions.get(self.anchor)
         return Situation(
             ledger,
             self.criteria,
-            quiet=max(0.0, judged_time - max(seconds(history.newest), self._sighted_time)),
+            quiet=self._quiet(now, ledger, ending),
             now=None if now == inf else now,
             waits=history.calls.waiting(ledger, self.environment),
             queued=list(history.queued_input),
@@ -194,6 +193,16 @@ class SessionState:
             awaited_input=None if is_picked_up else self.anchor,
             damage=damage,
         )
+
+    def _quiet(self, now: float, ledger: Ledger, ending: Ending | None) -> float:
+        since = seconds(self.history.newest)
+        if ending and ending.time:
+            now = min(now, ending.time)
+            # What an archive itself stops is listed after it, and starts no grace.
+            since = since if since < ending.time else seconds(ledger.status_at)
+        if self.history.queued_input:
+            since = max(since, self._sighted_time)
+        return max(0.0, now - since)
 
     def verdict(self, now: float, *, is_confirmed: bool = True) -> Verdict:
         """An unconfirmed verdict is never final: it is `working` until the service has been asked again."""

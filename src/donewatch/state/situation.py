@@ -77,13 +77,17 @@ class Situation(NamedTuple):
         )
 
     @property
+    def woke_after_idle(self) -> bool:
+        ledger, primary = self.ledger, self.ledger.threads.primary
+        woke_at = max(ledger.running_at, primary.running_at if primary else NEVER)
+        return woke_at > ledger.idle.at and not self.overlooks_wake_up
+
+    @property
     def turn_is_open(self) -> bool:
-        ledger = self.ledger
-        active_at = max(ledger.input_at, ledger.request_at)
-        if not self.overlooks_wake_up:
-            primary = ledger.threads.primary
-            active_at = max(active_at, ledger.running_at, primary.running_at if primary else NEVER)
-        return not ledger.idle.at or active_at > ledger.idle.at
+        idle_at = self.ledger.idle.at
+        return (
+            not idle_at or max(self.ledger.input_at, self.ledger.request_at) > idle_at or self.woke_after_idle
+        )
 
     @property
     def waits_on_unnamed_call(self) -> bool:
@@ -126,7 +130,7 @@ class Situation(NamedTuple):
     @property
     def owed_reports(self) -> list[Thread]:
         """An interrupted child owes none."""
-        excused_to = max(self.ledger.interrupt_at, self.ledger.task_at)
+        excused_to = max(self.ledger.cut_short_at, self.ledger.task_at)
         return [
             child
             for child in self.subagents

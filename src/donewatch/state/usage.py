@@ -23,5 +23,6 @@ class Usage:
         return self.cost is not None and self.budget is not None and self.cost >= self.budget
 
     @property
-    def is_below_cap(self) -> bool:
-        return self.cost is not None and self.budget is not None and self.cost < self.budget
+    def has_room(self) -> bool:
+        """Whether there is no cap, or the cost is known to be below it."""
+        return self.budget is None or (self.cost is not None and self.cost < self.budget)
