@@ -3,11 +3,11 @@
 import os
 import sys
 
-from donewatch.cli.process import tune_for_a_short_life
+from donewatch.cli.process import tune_the_collector
 
 
 def main() -> None:
-    tune_for_a_short_life()
+    tune_the_collector()
     try:
         from donewatch.cli.app import run
 

@@ -1,18 +1,19 @@
 """The options of a wait, checked and put in one form before anything is sent."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Unpack, cast
+from typing import Any, Unpack, cast
 
 from donewatch.api.service import Access
 from donewatch.errors import UsageError
 from donewatch.settings import Duration, chosen_from, criteria_from, optional_seconds, seconds_in
 from donewatch.text import parse_dollars
 lazy from donewatch.actions.policy import Policy
-lazy from donewatch.actions.responder import Handler
+lazy from donewatch.actions.responder import ToolCall
 lazy from donewatch.actions.send import checked_message
 
+type Handler = Callable[[ToolCall], Any]
 type FilePath = str | os.PathLike[str]
 
 STOP_TIMEOUT = 300.0

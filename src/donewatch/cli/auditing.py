@@ -78,7 +78,7 @@ def _table(sessions: list[Session]) -> str:
         )
     cells = [[one_line(cell, 60) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells)
 
 
 @click.command("report", epilog=exit_codes_help())

@@ -92,7 +92,7 @@ def _one(session: SessionProgress, elapsed: str) -> Iterator[RenderableType]:
         yield row
     trouble = monitor.client.trouble
     connection = one_line(f"{monitor.feed.connection}: {trouble}") if trouble else monitor.feed.connection
-    facts = " · ".join(filter(None, [verdict and spending(verdict), elapsed, session.session_id]))
+    facts = " · ".join(filter(None, [spending(verdict) if verdict else None, elapsed, session.session_id]))
     yield _line((f"  {facts} · ", "dim"), (connection, "yellow" if trouble else "dim"))
 
 

@@ -1,15 +1,22 @@
 """Settings for the whole process. They belong to the command alone: the library leaves its host as it is."""
 
 import gc
-import sys
+import threading
 
-# These import much that we never use: httpx alone brings its own command line, with rich and pygments.
-# Making every import lazy is not safe, so it is only theirs.
-_IMPORT_LAZILY = frozenset({"httpx", "pydantic_core", "click", "anyio", "asyncio", "urllib", "http", "email"})
-_EAGER_MODULES = frozenset({"asyncio", "httpx"})
+_START_UP = 0.5
+# Events are freed by their reference counts, so frequent collections would only walk the history.
+_ALLOCATIONS_PER_COLLECTION = 20_000
 
 
-def tune_for_a_short_life() -> None:
-    # Events are freed by their counts, so frequent collections would only walk the history.
-    gc.set_threshold(50_000, 20, 100)
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+def tune_the_collector() -> None:
+    """What start-up makes lives for ever, so the collector stays off until it can be told to skip that."""
+    gc.disable()
+    timer = threading.Timer(_START_UP, _start_collecting)
+    timer.daemon = True
+    timer.start()
+
+
+def _start_collecting() -> None:
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    gc.enable()

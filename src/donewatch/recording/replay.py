@@ -83,16 +83,17 @@ class Timeline:
         return state.verdict(time)
 
     def changes(self) -> Iterator[Change]:
-        """Each change of state or reason, those that a grace running out brings included."""
-        state, shown = self.beginning(), None
+        """Each change of state, of reason or in a run, those that a grace running out brings included."""
+        state, shown, shown_runs = self.beginning(), None, None
         grace, total = state.criteria.grace, len(self.times)
         for count, (time, event) in enumerate(zip(self.times, self.events, strict=True), 1):
             state.history.add((event,))
             following = self.times[count] if count < total else self.end.time
             for moment in (time, time + grace + 1e-6) if time + grace < following else (time,):
                 decision = rules.decide(state.situation(moment))
-                if decision[:2] != shown:
-                    shown = decision[:2]
+                runs = [(run.id, run.status, run.current_phase) for run in state.ledger.open_runs.values()]
+                if (decision[:2], runs) != (shown, shown_runs):
+                    shown, shown_runs = decision[:2], runs
                     yield Change(moment, count, decision)
         last = self.end.verdict()
         if (last.state, last.reason) != shown:
