@@ -66,11 +66,11 @@ def add(simulator, story, **options):
 
 def attach(story, clients, rounds, latency=0):
     with Simulator(latency=latency) as simulator:
-        session = add(simulator, story)
+        session, events = add(simulator, story), len(story.events)
         runs = {name: [] for name in clients}
         for _ in range(rounds):
             for name, command in clients.items():
-                measured = checked(Process([*command, session.id], simulator.env).finish(), len(story.events))
+                measured = checked(Process([*command, session.id], simulator.env).finish(), events)
                 runs[name].append((measured.seconds, measured.megabytes))
     return runs
 

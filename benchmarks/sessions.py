@@ -6,20 +6,14 @@ _PLAIN = "The quick brown fox jumps over the lazy dog. " * 4
 _NON_ASCII = "契約書を確認しました。Проверено 🙂 ¿Está bien? " * 4
 
 
-def _work(story, events, text=_PLAIN):
-    while len(story.events) < events:
-        for step in range(100):
-            story.tool("bash", {"command": f"pytest tests/test_{step}.py"}, text)
-            if step % 3 == 0:
-                story.say(text[:200])
-            if len(story.events) >= events:
-                return
-
-
 def long_turn(events, text=_PLAIN):
+    """About this many events: tool calls with their model requests, and a message now and then."""
     story = Story(budget_usd=500)
     story.user("Work through the list.")
-    _work(story, events - 6, text)
+    for step in range(max(1, (events - 9) // 5)):
+        story.tool("bash", {"command": f"pytest tests/test_{step}.py"}, text)
+        if step % 3 == 0:
+            story.say(text[:200])
     story.say("All done.")
     story.end_turn()
     return story
@@ -35,9 +29,8 @@ def big_results(events):
 
 def short_tasks(events):
     story = Story()
-    while len(story.events) < events:
-        for number in range(100):
-            story.turn(f"Question {number}?", "An answer.")
+    for number in range(events // 9):
+        story.turn(f"Question {number}?", "An answer.")
     return story
 
 

@@ -53,8 +53,8 @@ class Feed:
         self._seams: list[Seam] = []
         self._reader: asyncio.Task[None] | None = None
         self._may_read = asyncio.Event()
-        self._awaits_first_event = False
-        self._drops = 0
+        self._awaits_first_event = self._is_distrusted = False
+        self._drops = self.batches_streamed = 0
         self._opened_time = self._connect_time = 0.0
         client.on_trouble = self._report_connection
 
@@ -73,18 +73,23 @@ class Feed:
             return None
         return max(0.0, self._connect_time - self._clock.elapsed())
 
-    async def keep_up(self) -> bool:
-        """Connect or reconnect if that is due. Returns whether it has just listed the whole history."""
-        if self._reader and self._reader.done():
+    async def needs_catch_up(self) -> bool:
+        if self._is_distrusted:
+            await self.aclose()
+            self._is_distrusted, self._connect_time = False, 0.0
+        elif self._reader and self._reader.done():
             self._on_drop()
-        is_due = self.connects_in == 0
-        if self.is_deleted or not (is_due or (not self.is_caught_up and (self._reader or not self._streams))):
-            return False
-        if is_due:
+        is_behind = not self.is_caught_up and self.connects_in is None
+        return not self.is_deleted and (is_behind or self.connects_in == 0)
+
+    async def connect(self) -> bool:
+        """The stream first, so that nothing can pass between the list's end and the stream's start."""
+        if self.connects_in is not None:
             await self._open_stream()
         return await self.catch_up()
 
     async def catch_up(self, priority: Priority = Priority.CATCH_UP) -> bool:
+        """Returns whether it has listed the whole history."""
         self.is_caught_up, is_whole = False, self._cursor.start is None
         await self.get_session(priority)
         await self.list_tail(priority)
@@ -93,10 +98,9 @@ class Feed:
         self._report_connection()
         return is_whole
 
-    async def reconnect(self) -> None:
+    def distrust_stream(self) -> None:
         """Give up on a stream that looks open but has missed events."""
-        await self.aclose()
-        self._connect_time = 0.0
+        self._is_distrusted = self.is_live
 
     async def get_session(self, priority: Priority) -> None:
         try:
@@ -200,6 +204,7 @@ class Feed:
         await opened.wait()
 
     async def _on_batch(self, events: list[Json]) -> None:
+        self.batches_streamed += 1
         news = await self._sink.take(events)
         if self._awaits_first_event and (first := next((e for e in events if last_time([e])), None)):
             self._awaits_first_event = False

@@ -19,10 +19,13 @@ from donewatch.state.position import At
 from donewatch.state.rules import Decision
 from donewatch.state.session import SessionState
 from donewatch.state.situation import Criteria, Situation
+from donewatch.tasks import cancel
 from donewatch.verdict import State, Verdict
 
-# Reasons for `working` that the session object or the thread list may settle without any event.
-_DOUBTS = ("session_running", "interrupting", "thread")
+# Reasons for `working` that the session object or the thread list may settle without any event, and
+# how many quick looks each gets before it is left to the rechecks.
+_DOUBTS = {"session_running": 8, "interrupting": 8, "thread": 1}
+_RACE_LOOKS = 2
 _SECOND_LOOK = 2.0
 _LIST_LAG = (0.2, 0.4, 0.8, 1.6, 2.0)
 _LAST_LOOK = 5.0
@@ -50,6 +53,7 @@ class Monitor:
         self._confirmed: tuple[State, At] | None = None
         self._question: tuple[State, str, At] | None = None
         self._looks = 0
+        self._rechecking: asyncio.Task[None] | None = None
         self._look_time = self._recheck_time = 0.0
         self._revision_at_recheck = 0
         self._is_fresh = self._asked_environment = False
@@ -59,6 +63,7 @@ class Monitor:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self._drop_recheck()
         await self.feed.aclose()
         await self.client.__aexit__()
 
@@ -101,8 +106,11 @@ class Monitor:
 
     async def attach(self) -> None:
         """Connect or reconnect, if that is due."""
-        if await self.feed.keep_up():
-            self._is_fresh = True
+        if not await self.feed.needs_catch_up():
+            return
+        await self._drop_recheck()
+        if await self.feed.connect():
+            self._is_fresh, self._revision_at_recheck = True, self.state.history.revision
             self._schedule_recheck()
 
     async def anchor(self, event_id: str, sent: Json | None = None) -> None:
@@ -122,12 +130,20 @@ class Monitor:
 
     async def step(self) -> None:
         """Do whatever is due: reconnect, confirm a verdict, settle a doubt, or recheck."""
+        if self._rechecking and self._rechecking.done():
+            ended, self._rechecking = self._rechecking, None
+            ended.result()
         await self.attach()
         await self._learn_environment()
+        if self._rechecking and self.state.is_partial:
+            return
         if self._is_look_due():
-            await self._confirm()
-        elif self.clock.elapsed() >= self._recheck_time:
-            await self._recheck()
+            await self._confirm(is_thorough=self._looks >= _RACE_LOOKS or not self.feed.is_live)
+        elif not self._rechecking and self.clock.elapsed() >= self._recheck_time:
+            # It may queue long for the read budget, and must hold up no verdict and no approval meanwhile.
+            self._rechecking = asyncio.create_task(self._recheck())
+            self._rechecking.add_done_callback(lambda _: self.feed.changed.set())
+            self._schedule_recheck()
         self._is_fresh = False
 
     async def rest(self) -> None:
@@ -137,18 +153,19 @@ class Monitor:
             await asyncio.sleep(min(self._judging_took * 5, 0.25))
         criteria, now = self.state.criteria, self.clock.elapsed()
         tick = min(limit / 4 for limit in (criteria.grace, criteria.stall_timeout, 4.0) if limit)
-        due = min(self._recheck_time, self._look_time) if self._question else self._recheck_time
-        await self.feed.wait_for_change(max(0.01, min(tick, due - now)))
+        due = [moment - now for moment in (self._recheck_time, self._look_time) if moment > now]
+        await self.feed.wait_for_change(max(0.01, min([tick, *due])))
 
     async def look(self) -> None:
         """Bring the verdict up to date, once and briefly."""
+        await self._drop_recheck()
         if not self.feed.is_caught_up:
             self._is_fresh = await self.feed.catch_up(Priority.CONFIRM)
         await self._learn_environment()
         for delay in (0, *_LIST_LAG[:4]):
             if delay:
                 await self.clock.sleep(delay)
-            await self._confirm()
+            await self._confirm(is_thorough=True)
             self._is_fresh = False
             decision = self.decision()
             if self.is_settled or not (decision.state.is_final or decision.reason == "session_running"):
@@ -180,26 +197,27 @@ class Monitor:
     def _is_look_due(self) -> bool:
         situation = self.situation()
         state, reason, _ = rules.decide(situation)
-        could_be_stalled = state is State.WORKING and situation.status is None and situation.is_silent
-        if self.is_settled or not (state.is_final or reason in _DOUBTS or could_be_stalled):
-            self._question = None
-            return False
         if (question := (state, reason, situation.ledger.status_at)) != self._question:
             self._question, self._looks, self._look_time = question, 0, 0.0
+        could_be_stalled = state is State.WORKING and situation.status is None and situation.is_silent
+        is_open = state.is_final or could_be_stalled or self._looks < _DOUBTS.get(reason, 0)
+        if self.is_settled or not is_open:
+            self._look_time = 0.0
+            return False
         return self.clock.elapsed() >= self._look_time
 
-    async def _confirm(self) -> None:
+    async def _confirm(self, is_thorough: bool) -> None:
+        await self._drop_recheck()
         said = dig(self.state.session, "status")
         await self.feed.get_session(Priority.CONFIRM)
         # A list that has just ended will do, unless the session has changed its status since.
         is_listed = self._is_fresh and said == dig(self.state.session, "status")
         # The stored status trails the idle by a moment. That race needs no lists.
-        is_race = self._looks < 2 and self.feed.is_live and self.decision().reason == "session_running"
-        if not is_race:
-            if not is_listed:
-                await self.feed.list_again()
+        if is_thorough or self.decision().reason != "session_running":
             await self._ask_threads(Priority.CONFIRM)
-            await self._hold_for_late_events()
+        if not is_listed and (is_thorough or self.decision().state.is_final):
+            await self.feed.list_again()
+        await self._hold_for_late_events()
         self._looks += 1
         self._look_time = self.clock.elapsed() + min(0.05 * 2.0 ** min(self._looks, 12), self.recheck)
         self._schedule_recheck()
@@ -222,19 +240,28 @@ class Monitor:
             await self.feed.list_again()
 
     async def _recheck(self) -> None:
-        was_quiet = self.state.history.revision == self._revision_at_recheck
         await self.feed.get_session(Priority.ROUTINE)
         await self.feed.close_seams(Priority.ROUTINE)
-        if was_quiet and await self.feed.list_tail(Priority.ROUTINE) and self.feed.is_live:
-            await self.feed.reconnect()
+        was_quiet = self.state.history.revision == self._revision_at_recheck
+        # If the stream brought nothing, even while we listed, and the list has news, the stream is dead.
+        streamed = self.feed.batches_streamed
+        if (
+            was_quiet
+            and await self.feed.list_tail(Priority.ROUTINE)
+            and streamed == self.feed.batches_streamed
+        ):
+            self.feed.distrust_stream()
         if not self.is_settled:
             await self._ask_threads(Priority.ROUTINE)
-        self._schedule_recheck()
+        self._revision_at_recheck = self.state.history.revision
+
+    async def _drop_recheck(self) -> None:
+        rechecking, self._rechecking = self._rechecking, None
+        await cancel(rechecking)
 
     def _schedule_recheck(self) -> None:
         # The jitter keeps sessions that were attached together from asking together.
         self._recheck_time = self.clock.elapsed() + self.recheck * random.uniform(0.9, 1.0)
-        self._revision_at_recheck = self.state.history.revision
 
     async def _ask_threads(self, priority: Priority) -> None:
         """Only where the events and the session object disagree: the list can be long."""
