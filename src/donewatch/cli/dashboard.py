@@ -8,6 +8,7 @@ import click
 
 from donewatch.cli.options import access_options, given, pace_options, speed_option
 from donewatch.cli.output import show_verdict
+from donewatch.clock import Clock
 from donewatch.errors import UsageError
 from donewatch.settings import session_id_in
 from donewatch.verdict import Verdict, worst_exit_code
@@ -27,8 +28,13 @@ def _leave_in_scrollback(verdicts: list[Verdict], as_json: bool = False) -> int:
     return worst_exit_code(verdicts)
 
 
+def _has_terminal() -> bool:
+    """Textual draws on stderr."""
+    return sys.stdout.isatty() and sys.stderr.isatty()
+
+
 def _require_terminal(instead: str) -> None:
-    if not sys.stdout.isatty():
+    if not _has_terminal():
         raise UsageError(f"the dashboard needs a terminal; here, use {instead}")
 
 
@@ -57,10 +63,17 @@ def watch_command(sessions: Sequence[str], **options: Any) -> int:
 @speed_option("Play this many times as fast as the usual minute.")
 def demo_command(speed: float) -> int:
     """Watch a simulated review of 300 contracts. It needs no key and no network."""
-    with Simulator() as simulator:
+    # Both ends share a fast clock, so the times and the burn rate are those of the real thing.
+    clock = Clock(speed=DEMO_SPEED)
+    with Simulator(clock=clock) as simulator:
         session = simulator.add(contract_review(), played=0)
-        session.play(speed=DEMO_SPEED * speed)
-        options: Options = {"base_url": simulator.url, "api_key": simulator.api_key, "recheck": 2}
-        if sys.stdout.isatty() and sys.stdin.isatty():
+        session.play(speed=speed)
+        options: Options = {
+            "base_url": simulator.url,
+            "api_key": simulator.api_key,
+            "recheck": 10,
+            "clock": clock,
+        }
+        if _has_terminal() and sys.stdin.isatty():
             return _watch([session.id], options)
         return run_until_signal(judge([session.id], options, "wait", as_json=False))

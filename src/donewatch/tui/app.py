@@ -1,6 +1,7 @@
 """The app: it runs the models, and repaints when they change."""
 
 import asyncio
+import signal
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -12,6 +13,7 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.theme import BUILTIN_THEMES
+lazy from rich.traceback import Traceback
 
 from donewatch.errors import Undetermined
 from donewatch.tui.drawing.looks import WARNING
@@ -39,6 +41,8 @@ _THEME = replace(
         "block-cursor-foreground": "ansi_default",
         "block-cursor-background": "ansi_default",
         "block-cursor-text-style": "reverse",
+        "scrollbar": "ansi_cyan",
+        "scrollbar-background": "ansi_default",
         "input-cursor-foreground": "ansi_default",
         "input-cursor-background": "ansi_default",
         "input-cursor-text-style": "reverse",
@@ -56,12 +60,12 @@ class Dashboard(App[Undetermined]):
             "question_mark,f1", "help", "help", key_display="?", tooltip="Show the keys and the exit codes"
         ),
         Binding("q", "quit", "quit", tooltip="Leave; the session goes on"),
-        Binding("ctrl+c", "quit", show=False, priority=True),
+        Binding("ctrl+c,ctrl+q", "quit", show=False, priority=True),
         Binding("colon", "command_palette", show=False),
     ]
 
     def __init__(self, source: Workspace | Playback) -> None:
-        super().__init__()
+        super().__init__(ansi_color=True)
         self.source = source
         self.register_theme(_THEME)
         self.theme = _THEME.name
@@ -71,6 +75,10 @@ class Dashboard(App[Undetermined]):
 
     def on_mount(self) -> None:
         source = self.source
+        # A signal would otherwise leave the terminal raw, and print no verdict.
+        with suppress(NotImplementedError):
+            for number in signal.SIGINT, signal.SIGTERM:
+                asyncio.get_running_loop().add_signal_handler(number, self.exit)
         if isinstance(source, Playback):
             self.push_screen(ReplayScreen(source))
         elif len(source.named) == 1:
@@ -107,6 +115,10 @@ class Dashboard(App[Undetermined]):
             screen.keys.notice = self._notice
             screen.sync()
 
+    def _fatal_error(self) -> None:
+        """Textual's own report shows every local variable, and a request's headers hold the key."""
+        self.panic(Traceback(show_locals=False))
+
     def on_said(self, event: Said) -> None:
         self._notice = event.notice
         self.sync()
@@ -128,10 +140,10 @@ class Dashboard(App[Undetermined]):
         if isinstance(screen, PaneScreen) and len(screen.panes) > 1:
             for index, name in enumerate(screen.tabs.names):
                 yield SystemCommand(
-                    f"Show {name.lower()}", f"key: {index + 1}", partial(screen.action_show, index)
+                    f"Show {name.lower()} ({index + 1})", "", partial(screen.action_show, index)
                 )
         offered = {each.binding.tooltip: each for each in reversed(screen.active_bindings.values())}
         for title, (node, binding, is_enabled, _) in offered.items():
             if title and is_enabled:
                 run = partial(self.run_action, binding.action, node)
-                yield SystemCommand(title, f"key: {self.get_key_display(binding)}", run)
+                yield SystemCommand(f"{title} ({self.get_key_display(binding)})", "", run)

@@ -40,6 +40,7 @@ class Section(NamedTuple):
     entries: Iterator[Entry]
     """Lazy, since only a few of thousands may fit."""
     style: str = ""
+    can_give_way: bool = False
 
 
 def sections(subject: Subject, verdict: Verdict, width: int) -> list[Section]:
@@ -57,7 +58,7 @@ def sections(subject: Subject, verdict: Verdict, width: int) -> list[Section]:
             ALERT if needs_person else "",
         ),
         Section("Runs", len(runs), (_run(subject, run, width) for run in runs)),
-        Section("Other threads", len(helpers), iter(helpers)),
+        Section("Other threads", len(helpers), iter(helpers), can_give_way=True),
         Section("Done when", len(to_do), (_sentence(_TO_DO, text, None, width) for text in to_do)),
         Section("Problems", len(problems), (_sentence(*problem, width) for problem in problems)),
     ]
@@ -105,17 +106,22 @@ def _helpers(subject: Subject, width: int) -> Iterator[Entry]:
 def _to_do(subject: Subject, verdict: Verdict) -> list[str]:
     """The verdict's blockers, with the many that are alike counted."""
     calls = {wait.call.id for wait in subject.waits}
-    statuses = subject.census.statuses
     at_work = {
-        blocker.id
-        for blocker in verdict.blockers
-        if blocker.kind == "thread" and statuses.get(str(blocker.id)) in (Status.WORKING, Status.WAITING)
+        each.id for each in verdict.blockers if each.kind == "thread" and _must_finish(subject, each.id)
     }
     items = [f"{count(len(calls), 'waiting call')} must be answered"] if calls else []
     if at_work:
         items.append(f"{count(len(at_work), 'thread')} must finish")
     counted = calls | at_work
     return items + [blocker.message for blocker in verdict.blockers if blocker.id not in counted]
+
+
+def _must_finish(subject: Subject, thread_id: str | None) -> bool:
+    """A subagent also holds the work up while its report is unread. A run's thread owes no report."""
+    thread = subject.state.ledger.threads.by_id.get(thread_id or "")
+    return thread is not None and (
+        not thread.is_subagent or thread.works or thread.idles_on("requires_action")
+    )
 
 
 def _problems(subject: Subject, verdict: Verdict) -> list[tuple[Look, str, Target | None]]:

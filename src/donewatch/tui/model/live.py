@@ -109,8 +109,11 @@ class Live(Subject, Observer):
     # Each action returns a sentence on what happened, or raises a `DonewatchError`.
 
     async def decide(self, call_id: str, result: str, reason: str | None = None) -> str:
-        call = await decide_call(self._monitor, call_id, result, reason)
-        self._judge_again()
+        try:
+            call = await decide_call(self._monitor, call_id, result, reason)
+        finally:
+            # At once, so that the cursor can move on to a call that does still wait.
+            self._monitor.publish()
         return f"{call.label} was {'allowed' if result == 'allow' else 'denied'}."
 
     async def send(self, text: str) -> str:

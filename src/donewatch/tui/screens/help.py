@@ -13,7 +13,7 @@ from donewatch.tui.widgets.document import Document
 from donewatch.verdict import EXIT_CODES
 
 _KEYS = (
-    ("Move", "j k=line", "g G=ends", "h l=in a grid", "1-6 [ ]=view", "enter=open", "esc=back"),
+    ("Move", "j k=line", "g G=ends", "h l=cell", "1-6 [ ]=view", "enter=open", "esc=back"),
     ("Find", "/=filter", "c y=copy the id", ": ctrl+p=commands", "? f1=help"),
     ("Views", "s=follow the log", "t=times", "v=grid or list", "S N A=sort sessions"),
     ("Act", "a=allow", "d=deny", "m=message", "i=interrupt", "b=budget", "x=stop"),

@@ -8,11 +8,13 @@ from textual import events
 from textual.message import Message
 from textual.strip import Strip
 
+from donewatch.text import one_line
 from donewatch.tui.drawing.ink import ACCENT, joined, line, spread, wrapped
 from donewatch.tui.drawing.looks import Look
 from donewatch.tui.widgets.canvas import Canvas
 
-_LAST_KEYS = ("help", "quit")
+# These stay in sight, however many others give way.
+_LAST_KEYS = ("back", "help", "quit")
 
 
 class Notice(NamedTuple):
@@ -65,7 +67,7 @@ class KeyBar(Canvas):
             if binding.show and is_enabled
         }
         last = joined([shown.pop(name) for name in _LAST_KEYS if name in shown], "  ")
-        keys = [line((f" /{self.filter_text[:24]} ", "reverse"))] if self.filter_text else []
+        keys = [line((f" /{one_line(self.filter_text, 32)} ", "reverse"))] if self.filter_text else []
         for key in shown.values():
             if joined([*keys, key, last], "  ").cell_length <= width:
                 keys.append(key)

@@ -74,12 +74,16 @@ class ThreadHeader(Canvas):
             about = [
                 thread.name,
                 thread_id,
-                thread.run.label if thread.run else None,
                 looks.thread_time(subject, thread),
             ]
             lines += _badge(STATUSES[status], status, " · ".join(filter(None, about)), width)
         account = subject.state.accounts.get(thread_id)
-        facts = ("Task", account and account.task, ""), ("Cause", subject.census.failures.get(thread_id), BAD)
+        run = looks.run_name(thread.run) if thread and thread.run else None
+        facts = (
+            ("Run", run, ""),
+            ("Task", account and account.task, ""),
+            ("Cause", subject.census.failures.get(thread_id), BAD),
+        )
         for name, fact, style in facts:
             for index, row in enumerate(wrapped(str(fact), width - 7, 2) if fact else ()):
                 lines.append(line((("" if index else name).ljust(7), FAINT), (row, style)))

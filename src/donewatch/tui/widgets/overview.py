@@ -101,12 +101,16 @@ class Overview(Pane):
         kept_for_reply = min(len(reply), _LEAST_REPLY) + 1 if reply and self.subject.is_over else 0
         shown, spare = _share(found, height - kept_for_reply)
         spare += kept_for_reply
-        blocks = [self._block(section, entries, width) for section, entries in zip(found, shown, strict=True)]
+        blocks = [
+            self._block(section, entries, width)
+            for section, entries in zip(found, shown, strict=True)
+            if spare >= 0 or not section.can_give_way
+        ]
         wanted_by_reply = (
             min(len(reply), height if self.subject.is_over else _LEAST_REPLY) + 1 if reply else 0
         )
         gaps = len(blocks) - (not reply)
-        is_airy = spare - gaps >= min(wanted_by_reply, _LEAST_REPLY + 1)
+        is_airy = spare - gaps >= min(wanted_by_reply, height // 2 if self.subject.is_over else _LEAST_REPLY)
         spare -= gaps * is_airy
         for entry in (entry for block in blocks for entry in block):
             if entry.target and entry.target.kind == "run":
@@ -116,7 +120,7 @@ class Overview(Pane):
         if reply and spare > 1:
             is_cut, is_draft = len(reply) >= spare, bool(self.subject.transcript.draft)
             rows = reply[1 - spare :] if is_draft else reply[: spare - 1]
-            title = Entry([heading(reply_title, width, ("6 shows it all", FAINT) if is_cut else "")])
+            title = Entry([heading(reply_title, width, ("press 6 for the rest", FAINT) if is_cut else "")])
             blocks.append([title, Entry([line("  ", row) for row in rows])])
         gap = [Entry([BLANK])] * is_airy
         return [entry for block in blocks for entry in gap + block][len(gap) :]

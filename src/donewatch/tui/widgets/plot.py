@@ -33,10 +33,11 @@ class CostPlot(Pane):
         costs = [meter.at(start + (end - start) * x / columns, start) for x in range(1, columns)]
         levels = [round(cost / top * rows * 8) for cost in (*costs, meter.cost)]
         cap_row = max(1, round(cap / top * rows)) if cap else None
+        labels = {round(cents / top * rows): money(cents) for cents in _round_amounts(top, rows // 3)}
         lines = []
         for row in range(rows, 0, -1):
             cells = "".join(_EIGHTHS[max(0, min(level - (row - 1) * 8, 8))] for level in levels)
-            label = money(top * row / rows) if (rows - row) % 4 == 0 else ""
+            label = labels.get(row, "")
             if cap and row == cap_row:
                 cells, label = cells.replace(" ", _CAP), money(cap)
             drawn = (
@@ -49,3 +50,9 @@ class CostPlot(Pane):
         source = (f"  drawn through {count(len(meter.costs), 'figure')} from the service", FAINT)
         indent = " " * (margin + 2)
         return [*lines, line(indent, time_axis(end - start, columns)), line(indent, key, source)]
+
+
+def _round_amounts(top: int, most: int) -> range:
+    steps = (digit * 10**power for power in range(len(str(top)) + 1) for digit in (1, 2, 5))
+    step = next(step for step in steps if top // step <= max(most, 1))
+    return range(step, top + 1, step)

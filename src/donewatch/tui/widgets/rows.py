@@ -79,7 +79,8 @@ class Rows[Row](Pane):
         body = []
         for index, row in enumerate(self.rows[self.top : self.top + room], self.top):
             strip = clip(self.draw(row, inner), inner)
-            body.append(line(" ", self.highlight(row, strip, inner) if index == self.cursor else strip))
+            has_cursor = index == self.cursor and not self.disabled
+            body.append(line(" ", self.highlight(row, strip, inner) if has_cursor else strip))
         if not body:
             body = [line(" ", ("Nothing matches the filter." if self.words else self.nothing, FAINT))]
         body += [BLANK] * (room - len(body))

@@ -14,7 +14,7 @@ from donewatch.tui.drawing import looks
 from donewatch.tui.drawing.ink import BAD, BLANK, FAINT, column, joined, line, restyled, spread
 from donewatch.tui.drawing.looks import STATUSES, grid_row, tally
 from donewatch.tui.drawing.sections import Target
-from donewatch.tui.model.census import Group, Place
+from donewatch.tui.model.census import Group, Place, Status
 from donewatch.tui.model.subject import Subject
 from donewatch.tui.widgets.rows import Rows
 
@@ -33,9 +33,17 @@ type Row = Place | GridRow | str
 """A heading, a row of cells, or one thread's id."""
 
 
+def _counted(title: Strip, counts: Counter[Status], width: int) -> Strip:
+    """Where the words of the counts do not fit, their symbols stand alone."""
+    said = tally(counts)
+    if title.cell_length + 2 + said.cell_length > width:
+        said = joined([STATUSES[each](f"{counts[each]:,}") for each in Status if counts[each]], "  ")
+    return spread(title, said, width)
+
+
 class ThreadTree(Rows[Row]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("v", "toggle_grid", "grid/list", tooltip="Show large groups as a grid or as a list"),
+        Binding("v", "toggle_grid", "grid or list", tooltip="Show large groups as a grid or as a list"),
         Binding("h,left", "sideways(-1)", show=False),
         Binding("l,right", "sideways(1)", show=False),
     ]
@@ -53,10 +61,10 @@ class ThreadTree(Rows[Row]):
         self.selected = place
 
     def set_filter(self, text: str) -> None:
-        super().set_filter(text)
+        self.filter_text = text
         if self.words:
-            self.select(next((index for index, row in enumerate(self.rows) if isinstance(row, str)), 0))
-            self.sync()
+            self.selected = next((row for row in self.collect(self._width) if isinstance(row, str)), None)
+        self.sync()
 
     def collect(self, width: int) -> Sequence[Row]:
         self._width = width
@@ -102,21 +110,21 @@ class ThreadTree(Rows[Row]):
             return line(" " * _GRID_INDENT, grid_row(statuses, self._grid_shape(row.place)[0]))
         arrow = ("▸ " if row in self._folded else "▾ ", FAINT)
         if row.kind in _TITLES:
-            return spread(line(arrow, (_TITLES[row.kind], "bold")), tally(self._group(row).counts), width)
+            return _counted(line(arrow, (_TITLES[row.kind], "bold")), self._group(row).counts, width)
         run = self.subject.state.ledger.runs[row.run_id]
         if row.kind == "phase":
             return self._phase(run, row, arrow, width)
         look, word = looks.run_look(run)
         state = joined([look(word), looks.time_taken(self.subject, run.created_at, run.ended_at)])
         counts = looks.run_counts(self.subject, run) if row in self._folded or not run.phases else Counter()
-        return spread(line(arrow, (looks.run_name(run), "bold"), "  ", state), tally(counts), width)
+        return _counted(line(arrow, (one_line(looks.run_name(run), 40), "bold"), "  ", state), counts, width)
 
     def _phase(self, run: Run, place: Place, arrow: tuple[str, str], width: int) -> Strip:
         phase = run.phases[place.phase_id]
         taken = looks.time_taken(self.subject, phase.started_at, phase.ended_at or run.ended_at)
-        name = (one_line(phase.label), "bold" if phase.started_at else FAINT)
+        name = (one_line(phase.label, 40), "bold" if phase.started_at else FAINT)
         left = line("  ", arrow, name, "  ", (taken or "not started", FAINT))
-        return spread(left, tally(self._group(place).counts), width)
+        return _counted(left, self._group(place).counts, width)
 
     def _thread(self, thread_id: str) -> Strip:
         subject = self.subject

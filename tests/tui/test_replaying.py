@@ -1,0 +1,65 @@
+"""The player's keys, and the cost meter."""
+
+import pytest
+
+from donewatch.testing import Story
+from donewatch.tui.model.meter import Meter
+
+
+def approval():
+    story = Story()
+    story.user()
+    story.wait(600)
+    call = story.ask("bash", {"command": "make"})
+    story.wait(600)
+    story.confirm(call)
+    story.wait(600)
+    story.say("Made.")
+    story.end_turn()
+    return story.records()
+
+
+async def test_it_steps_and_jumps_between_verdicts(replay):
+    async with replay(approval()) as user:
+        await user.sees("replay paused", "event 1 of")
+        await user.press(".", ".", ",")
+        await user.sees("event 2 of")
+        for key, state in ("n", "◆ blocked"), ("n", "● working"), ("n", "✓ done"), ("p", "● working"):
+            await user.press(key)
+            await user.sees(state)
+        await user.press("6")
+        await user.sees("Do the work.", but_not="Made.")
+        await user.press("0")
+        await user.sees("event 1 of", "No messages yet.")
+
+
+async def test_it_seeks_changes_speed_and_plays_to_the_end(replay):
+    async with replay(approval(), speed=1024) as user:
+        await user.press(">", ">", "<", "+", "+", "-")
+        await user.sees("1m30s of 30m", "2048x")
+        await user.press("space")
+        await user.sees("end of replay", "✓ done", "Made.")
+
+
+async def test_leaving_early_gives_the_verdict_of_the_whole_recording(replay):
+    async with replay(approval()) as user:
+        await user.sees("● working")
+        await user.press("q")
+    assert user.app.source.parting_verdict().state == "done"
+
+
+async def test_a_recording_with_no_events_can_be_watched(replay):
+    async with replay(Story().records()) as user:
+        await user.press(*"23456.,n1")
+        await user.sees("○ not_started", "send the first message")
+
+
+def test_the_burn_rate_is_that_of_the_last_five_minutes():
+    meter = Meter()
+    for time, cents in (100, 5000), (700, 5000), (1000, 5600), (850, 5300), (1000, 10):
+        meter.read(time, cents)
+    assert meter.cost == 5600
+    assert meter.rate(began=0) == pytest.approx(2)
+
+    meter.read(1300, 5600)
+    assert meter.rate(began=0) == 0
