@@ -59,15 +59,18 @@ class TestTheSessionHasEnded:
         story.wait(1)
         assert judge(story, archived(story), later=9999).state == "terminated"
 
-    def test_the_runs_that_an_archive_stops_do_not_change_a_failure(self):
+    @pytest.mark.parametrize(("is_paused", "state"), [(True, "failed"), (False, "terminated")])
+    def test_the_runs_that_an_archive_stops_do_not_change_the_verdict(self, is_paused, state):
         story = begun()
         run = story.start_run()
-        run.pause()
+        if is_paused:
+            run.pause()
         story.fail()
         story.wait(2 * GRACE)
         session = archived(story)
+        assert judge(story, session).state == state
         run.end("stopped")
-        assert standing(story, session) == ("failed", "retries_exhausted")
+        assert judge(story, session).state == state
 
 
 class TestACallWaits:

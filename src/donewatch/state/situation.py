@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from donewatch.state.calls import Wait
 from donewatch.state.ledger import Fault, Ledger
-from donewatch.state.position import NEVER, At
+from donewatch.state.position import NEVER, At, seconds
 from donewatch.state.runs import Outcome, Run
 from donewatch.state.threads import Thread
 from donewatch.state.usage import Usage
@@ -113,6 +113,13 @@ class Situation(NamedTuple):
     @property
     def active_runs(self) -> list[Run]:
         return [run for run in self.ledger.open_runs.values() if run.status != "paused"]
+
+    @property
+    def ending_cut_a_run(self) -> bool:
+        """An archive ends open runs, which hides that one of them was at work just before."""
+        time = (self.ending and self.ending.time) or inf
+        runs = self.ledger.ended_runs.values()
+        return any(seconds(run.ended_at) >= time and run.paused_at <= run.running_at for run in runs)
 
     @property
     def subagents(self) -> list[Thread]:
