@@ -3,11 +3,12 @@
 import os
 import sys
 
-from donewatch.cli.process import tune_the_collector
+from donewatch.cli.process import allow_many_sockets, tune_the_collector
 
 
 def main() -> None:
     tune_the_collector()
+    allow_many_sockets()
     try:
         from donewatch.cli.app import run
 

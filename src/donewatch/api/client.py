@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
 from math import inf
 from typing import Any, Self
 from urllib.parse import quote
@@ -62,6 +63,7 @@ class Client:
         headers: dict[str, str] | None = None,
         priority: Priority = Priority.CATCH_UP,
         read_timeout: float | None = None,
+        on_sent: Callable[[], None] | None = None,
     ) -> AsyncIterator[httpx.Response]:
         """One try. Yields a successful response whose body is unread; every failure is one of our errors."""
         if method == "GET":
@@ -76,6 +78,8 @@ class Client:
         request = self._http.build_request(method, path, params=query, content=content, headers=headers)
         if read_timeout:
             request.extensions["timeout"]["read"] = self.clock.for_network(read_timeout)
+        if on_sent:
+            request.extensions["trace"] = partial(_tell_when_sent, on_sent)
         # A proxy that buffers a stream holds back even its headers.
         limit = _FIRST_ANSWER if read_timeout or not self.has_contact else _SLOWEST_REPLY
         limit = limit if self.has_contact else max(1.0, min(limit, PATIENCE - self._time_failing))
@@ -201,6 +205,11 @@ class Client:
         except tenacity.RetryError:
             pass
         raise ContactError(f"{fault}; gave up after retrying")
+
+
+async def _tell_when_sent(on_sent: Callable[[], None], step: str, details: object) -> None:
+    if step.endswith("receive_response_headers.started"):
+        on_sent()
 
 
 async def _read(response: httpx.Response, limit: int) -> str:

@@ -7,7 +7,7 @@ its sink knows which events are new.
 import asyncio
 import random
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from typing import Any, Protocol
 
 from donewatch.api.budget import Priority
@@ -168,9 +168,10 @@ class Feed:
         if self.is_deleted:
             return
         try:
-            async for page in pages(self.client, path, hints=hints, priority=priority):
-                await take(*page)
-                del page
+            async with aclosing(pages(self.client, path, hints=hints, priority=priority)) as listing:
+                async for page in listing:
+                    await take(*page)
+                    del page
         except SessionNotFound as error:
             await self.get_session(priority)
             if not self.is_deleted:

@@ -1,6 +1,7 @@
 """Lists, page by page."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncGenerator, Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from donewatch.api.client import Client, Query, path_of
 from donewatch.api.faults import BadRequest, TooLarge
 from donewatch.errors import ContactError
 from donewatch.events.wire import MAX_EVENT_BYTES, Json
+from donewatch.tasks import cancel
 
 # Big tool results make big pages, and a page is in memory whole. So we ask for fewer events.
 _IDEAL_PAGE_BYTES = 4 * 2**20
@@ -21,6 +23,60 @@ class Page(NamedTuple):
     has_more: bool
 
 
+class _Pager:
+    def __init__(
+        self, client: Client, path: str, query: Query, hints: Query, size: int, priority: Priority
+    ) -> None:
+        self._client, self._path, self._query, self._hints = client, path, query, hints
+        self._size, self._priority = size, priority
+        self._limit: int | None = size
+        self._cursor: str | None = None
+        self._cursors: set[str | None] = set()
+        self._empty_pages = 0
+
+    async def next_page(self, on_sent: Callable[[], None] | None = None) -> Page:
+        reply, length = await self._ask(on_sent)
+        items, cursor = reply["data"], reply.get("next_page") or None
+        if not set(map(type, items)) <= {dict} or not isinstance(cursor, str | None):
+            raise ContactError(f"a page of {self._path} holds something that is not an object")
+        self._empty_pages = 0 if items else self._empty_pages + 1
+        if cursor in self._cursors or self._empty_pages > _MAX_EMPTY_PAGES:
+            raise ContactError(f"the pages of {self._path} do not end: the cursor repeats or leads nowhere")
+        self._cursor = cursor
+        self._cursors.add(cursor)
+        if self._limit and items:
+            self._limit = max(1, min(self._size, len(items) * _IDEAL_PAGE_BYTES // length))
+        return Page(items, cursor is not None)
+
+    async def _ask(self, on_sent: Callable[[], None] | None) -> tuple[Json, int]:
+        while True:
+            asked = {**self._query, **self._hints, "limit": self._limit, "page": self._cursor}
+            can_shrink = (self._limit or 0) > 1
+            fetch = partial(
+                self._client.fetch,
+                "GET",
+                self._path,
+                query={name: value for name, value in asked.items() if value is not None},
+                expect=("data", list),
+                limit=_MAX_PAGE_BYTES if can_shrink else MAX_EVENT_BYTES,
+                priority=self._priority,
+                on_sent=on_sent,
+            )
+            try:
+                return await self._client.retrying(fetch)
+            except TooLarge:
+                if not can_shrink:
+                    raise
+                self._limit = max(1, (self._limit or 0) // 32)
+            except BadRequest as refusal:
+                if self._hints and not (self._limit and "limit" in str(refusal)):
+                    self._hints, self._cursor, self._cursors = {}, None, set()
+                elif self._limit:
+                    self._limit = None
+                else:
+                    raise
+
+
 async def pages(
     client: Client,
     path: str,
@@ -29,53 +85,23 @@ async def pages(
     hints: Query = frozendict(),
     size: int = 1000,
     priority: Priority = Priority.CATCH_UP,
-) -> AsyncIterator[Page]:
+) -> AsyncGenerator[Page]:
     """`hints` are filters that only save work. If the service refuses them we list without."""
-    limit: int | None = size
-    cursor: str | None = None
-    cursors: set[str] = set()
-    empty_pages = 0
-    while True:
-        asked = {**query, **hints, "limit": limit, "page": cursor}
-        can_shrink = limit is not None and limit > 1
-        fetch = partial(
-            client.fetch,
-            "GET",
-            path,
-            query={name: value for name, value in asked.items() if value is not None},
-            expect=("data", list),
-            limit=_MAX_PAGE_BYTES if can_shrink else MAX_EVENT_BYTES,
-            priority=priority,
-        )
+    pager, is_asked = _Pager(client, path, query, hints, size, priority), asyncio.Event()
+    page = await pager.next_page()
+    while page.has_more:
+        # The service makes the next page while our caller takes in this one.
+        is_asked.clear()
+        following = asyncio.create_task(pager.next_page(is_asked.set))
+        following.add_done_callback(lambda _: is_asked.set())
         try:
-            reply, length = await client.retrying(fetch)
-        except TooLarge:
-            if not (limit and can_shrink):
-                raise
-            limit = max(1, limit // 32)
-            continue
-        except BadRequest as refusal:
-            if hints and not (limit and "limit" in str(refusal)):
-                hints, cursor, cursors = {}, None, set()
-            elif limit:
-                limit = None
-            else:
-                raise
-            continue
-        items, cursor = reply["data"], reply.get("next_page") or None
-        if not all(type(item) is dict for item in items) or not isinstance(cursor, str | None):
-            raise ContactError(f"a page of {path} holds something that is not an object")
-        empty_pages = 0 if items else empty_pages + 1
-        if cursor in cursors or empty_pages > _MAX_EMPTY_PAGES:
-            raise ContactError(f"the pages of {path} do not end: the cursor repeats or leads nowhere")
-        if limit and items:
-            limit = max(1, min(size, len(items) * _IDEAL_PAGE_BYTES // length))
-        del reply
-        yield Page(items, cursor is not None)
-        if cursor is None:
-            return
-        cursors.add(cursor)
-        items = []
+            await is_asked.wait()
+            yield page
+            del page
+            page = await following
+        finally:
+            await cancel(following)
+    yield page
 
 
 async def everything(

@@ -39,19 +39,20 @@ async def read_stream(
     previews: bool = False,
 ) -> None:
     """Read until the stream ends. Any end is a drop, whether this returns or raises."""
-    batch: list[Json] = []
+    frames: list[str] = []
     unframed = 0
 
     async def pass_on(size: int) -> None:
-        nonlocal batch, unframed
+        nonlocal unframed
         unframed += size
-        if unframed > MAX_EVENT_BYTES:
+        if frames:
+            events = _decoded(frames, client)
+            frames.clear()
+            await on_batch(events)
+        elif unframed > MAX_EVENT_BYTES:
             raise TooLarge(
                 f"an event on the stream is larger than the limit of {MAX_EVENT_BYTES // 2**20} MB"
             )
-        if batch:
-            full, batch = batch, []
-            await on_batch(full)
 
     async with client.open(
         "GET",
@@ -66,20 +67,26 @@ async def read_stream(
             raise Transient("the reply is not a plain event stream")
         response.stream = _Chunks(cast(httpx.AsyncByteStream, response.stream), pass_on)
         await on_open()
-        hide_key = client.service.hide_key_in_data
         async for frame in EventSource(response).aiter_sse():
-            unframed = 0
-            if frame.event == "ping" or not frame.data:
-                continue
-            try:
-                event = decode(hide_key(frame.data))
-            except TooDeep as error:
-                raise TooLarge(f"cannot read an event on the stream: {error}") from None
-            except ValueError:
+            unframed, name = 0, frame.event
+            if name == "error":
+                # If the cause lasts, the requests that follow a drop will meet it too, and with a status.
                 break
-            # If the cause lasts, the requests that follow a drop will meet it too, and with a status.
-            if frame.event == "error" or type(event) is not dict or event.get("type") == "error":
-                break
-            if event.get("type") != "ping":
-                batch.append(event)
+            if name != "ping" and (data := frame.data):
+                frames.append(data)
         await pass_on(0)
+
+
+def _decoded(frames: list[str], client: Client) -> list[Json]:
+    """One call for all the frames, which is twice as fast. If one is broken, the list has them all."""
+    try:
+        events = decode(client.service.hide_key_in_data(f"[{','.join(frames)}]"))
+    except TooDeep as error:
+        raise TooLarge(f"cannot read an event on the stream: {error}") from None
+    except ValueError:
+        events = []
+    if len(events) == len(frames) and set(map(type, events)) == {dict}:
+        kinds = [event.get("type") for event in events]
+        if "error" not in kinds:
+            return [event for event in events if event.get("type") != "ping"] if "ping" in kinds else events
+    raise Transient("the stream sent an error, or something that is not an event")

@@ -2,8 +2,10 @@
 
 import gc
 import threading
+from contextlib import suppress
 
 _START_UP = 0.5
+_OPEN_FILES = 10_240
 # Events are freed by their reference counts, so frequent collections would only walk the history.
 _ALLOCATIONS_PER_COLLECTION = 20_000
 
@@ -14,6 +16,18 @@ def tune_the_collector() -> None:
     timer = threading.Timer(_START_UP, _start_collecting)
     timer.daemon = True
     timer.start()
+
+
+def allow_many_sockets() -> None:
+    """A session holds up to four, and the usual soft limit of 1,024 or 256 files would end at a few hundred."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < _OPEN_FILES:
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard)
+            )
 
 
 def _start_collecting() -> None:
