@@ -72,6 +72,7 @@ DAMAGE = {
     "an error body": ('{"type": "error", "error": {"type": "not_found_error"}}', "not_found_error"),
     "a torn line in the middle": ("\n".join([*LINES[:2], LINES[2][:40], *LINES[3:]]), "line 3: not JSON"),
     "a line that lost its brace": ("\n".join([*LINES[:2], LINES[2][:-1], *LINES[3:]]), "line 3: not JSON"),
+    "a whole but wrong last line": (jsonl(EVENTS) + '{"type": "x",}', "not JSON"),
     "a cut array": (json.dumps(EVENTS, indent=1)[:-2], r"line \d+: the file ends in the middle"),
     "a cut array on one line": (json.dumps(EVENTS)[:-30], "line 1: the file ends in the middle"),
     "a missing page": (jsonl(paged(EVENTS)[:1]), "line 1: the last page has a next_page"),

@@ -58,7 +58,7 @@ class Service:
                 base_url=self.url,
                 auth=self._auth,
                 headers=self._headers,
-                verify=_ssl_context() if self.url.scheme == "https" else False,
+                verify=_ssl_context(self.url.scheme),
                 # A proxy from the environment would see a plain request, key and all.
                 trust_env=not is_local,
                 follow_redirects=False,
@@ -82,9 +82,9 @@ class Service:
 
 
 @cache
-def _ssl_context() -> ssl.SSLContext:
-    """Shared, since each takes 25 ms to make."""
-    return httpx.create_ssl_context()
+def _ssl_context(scheme: str) -> ssl.SSLContext:
+    """Shared, since loading the certificates takes 25 ms. Plain HTTP gets one that trusts nobody."""
+    return httpx.create_ssl_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def _variable(name: str) -> str | None:

@@ -19,7 +19,7 @@ def tune_the_collector() -> None:
 
 
 def allow_many_sockets() -> None:
-    """A session holds up to four, and the usual soft limit of 1,024 or 256 files would end at a few hundred."""
+    """A session holds up to four, and the usual soft limit is 1,024 files, or even 256."""
     with suppress(ImportError, ValueError, OSError):
         import resource
 

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -120,7 +119,7 @@ def _events_in(value: Any) -> list[Json] | None:
 
 
 _NOTE_FIELDS: dict[str, dict[str, type | tuple[type, ...]]] = {
-    "recording": {"version": int, "session_id": (str, type(None)), "settings": (dict, type(None))},
+    "recording": {"session_id": (str, type(None)), "settings": (dict, type(None))},
     "session": {"session": dict},
     "threads": {"threads": list},
     "thread_events": {"thread_id": str, "events": list},
@@ -141,7 +140,7 @@ _NOTE_FIELDS: dict[str, dict[str, type | tuple[type, ...]]] = {
 def _check_note(note: Json, session_ids: set[str], scanner: Scanner) -> None:
     kind = note["type"].removeprefix("donewatch.")
     if kind == "recording" and note.get("version") != FORMAT_VERSION:
-        version = re.sub(r"\W", "", str(note.get("version")))[:20]
+        version = repr(note.get("version"))[:20]
         raise Damaged(
             scanner.line, f"format version {version} is not one that this release reads; upgrade donewatch"
         )

@@ -88,7 +88,12 @@ class Scanner:
 
     def _damage(self, error: json.JSONDecodeError, ran_out: bool, is_top: bool) -> Damaged:
         first_line, rest = self.line, self._text[self._index :].strip()
-        if is_top and rest.startswith("{") and "\n" not in rest and not self._read(_CHUNK).strip():
+        # A line that is whole, and wrong all the same, is damage wherever it stands.
+        is_cut = (
+            not rest.endswith("}") or "Unterminated" in error.msg or error.pos >= len(self._text.rstrip())
+        )
+        ran_out &= is_cut
+        if is_top and is_cut and rest.startswith("{") and "\n" not in rest and not self._read(_CHUNK).strip():
             return TornLastLine(first_line, "the last line is cut short")
         line = self._lines_before + error.lineno
         cause = (

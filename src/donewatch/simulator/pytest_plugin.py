@@ -9,7 +9,7 @@ import pytest
 def simulator(monkeypatch: pytest.MonkeyPatch) -> Iterator[object]:
     """A running `donewatch.testing.Simulator`, with ANTHROPIC_BASE_URL and ANTHROPIC_API_KEY set for it."""
     # A lazy import would not do: pytest looks at every global of a plugin, and that resolves it.
-    from donewatch.testing import Simulator
+    from donewatch.simulator.service.simulator import Simulator
 
     with Simulator() as running:
         for name, value in running.env.items():
