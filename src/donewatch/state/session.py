@@ -212,7 +212,12 @@ class SessionState:
         decision = rules.qualify(judged, situation, warnings, self.checks)
         if self.is_partial:
             decision = Decision(State.WORKING, "catching_up", "the history has not been read to its end")
-        elif decision.state.is_final and not is_confirmed:
+        # After a failure this is only the last known state. An unconfirmed `done` is not even that.
+        elif (
+            decision.state.is_final
+            and not is_confirmed
+            and (decision.state is State.DONE or not self.failure)
+        ):
             decision = Decision(
                 State.WORKING, "confirming", "checking with the service that the work is over"
             )
