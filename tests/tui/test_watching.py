@@ -35,6 +35,14 @@ async def test_the_bell_rings_when_a_call_waits_and_when_the_work_ends(watch, si
         await user.until(lambda: user.bells == 2)
 
 
+async def test_a_call_that_waits_on_a_worker_shows_its_input_and_its_remedy(watch, simulator):
+    story = at_work(environment="self_hosted")
+    story.worker_tool("bash", {"command": "logrotate -f app.conf"})
+    story.block()
+    async with watch(simulator.add(story)) as user:
+        await user.sees("Waiting calls", "logrotate -f app.conf", "start a worker", but_not="a allow")
+
+
 async def test_looking_and_leaving_only_read(watch, simulator):
     async with watch(simulator.add(at_work())) as user:
         await user.sees("● working")

@@ -77,8 +77,12 @@ def _wait(subject: Subject, wait: Wait, width: int) -> Entry:
         (" in ", FAINT),
         thread_name(subject, call.thread_id),
     )
-    waited = line((elapsed(subject.now() - seconds(wait.since)), "bold"), f" for {WAITS_FOR[wait.kind]}")
-    given = [line("  ", row) for row in wrapped(input_gist(call.input), width - 2, 2) if row]
+    waited = line(
+        (elapsed(subject.judged_time - seconds(wait.since)), "bold"), f" for {WAITS_FOR[wait.kind]}"
+    )
+    given = [
+        line("  ", row) for row in wrapped(input_gist(subject.transcript.input_of(call)), width - 2, 2) if row
+    ]
     return Entry([spread(who, line("waiting ", waited), width), *given], Target("call", call.id))
 
 
@@ -105,7 +109,8 @@ def _helpers(subject: Subject, width: int) -> Iterator[Entry]:
 
 def _to_do(subject: Subject, verdict: Verdict) -> list[str]:
     """The verdict's blockers, with the many that are alike counted."""
-    calls = {wait.call.id for wait in subject.waits}
+    # What clears an approval is a key. What clears a lone call of another kind has to be said.
+    calls = {wait.call.id for wait in subject.waits if wait.kind == "confirmation" or len(subject.waits) > 1}
     at_work = {
         each.id for each in verdict.blockers if each.kind == "thread" and _must_finish(subject, each.id)
     }

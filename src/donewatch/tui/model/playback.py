@@ -109,7 +109,6 @@ class Playback(Subject):
         timeline = self._timeline
         while True:
             if self.moment < self._shown:
-                self.transcript.close()
                 self._start_over(timeline.beginning())
                 self.verdict, self._shown, self._costs_read = None, Moment(-inf, 0), 0
             done = self._shown.events

@@ -34,6 +34,7 @@ class Subject(ABC):
         self.verdict: Verdict | None = None
         """None until the history has been read."""
         self.waits: list[Wait] = []
+        self.judged_time = 0.0
         self._has_unread_causes = asyncio.Event()
         self._start_over(state)
 
@@ -128,4 +129,4 @@ class Subject(ABC):
         if verdict != self.verdict:
             self._counted_at = None
             self.signals.changed.set()
-        self.verdict, self.waits = verdict, waits
+        self.verdict, self.waits, self.judged_time = verdict, waits, self.now()

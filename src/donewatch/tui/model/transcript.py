@@ -3,8 +3,10 @@
 from array import array
 from itertools import accumulate, islice
 from tempfile import SpooledTemporaryFile
+from weakref import finalize
 
 from donewatch.events.wire import INPUT_TYPES, Json, decode, dig, encode
+from donewatch.state.calls import Call
 
 _KEPT_IN_MEMORY = 128 * 1024
 _SEARCHED_AT_ONCE = 256 * 1024
@@ -22,11 +24,11 @@ class Transcript:
         """The agent's message, as far as it has been written."""
         self._draft_id: object = None
         self._queued: dict[str, int] = {}
+        self._unanswered: dict[str, int] = {}
         self._file = SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115
         self._offsets = array("Q", [0])
-
-    def close(self) -> None:
-        self._file.close()
+        # A widget may still show a transcript that its session has replaced.
+        finalize(self, self._file.close)
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
@@ -40,12 +42,21 @@ class Transcript:
             kind = event.get("type")
             if kind in _SPOKEN:
                 self._add_message(index, event)
+            elif kind == "agent.tool_use":
+                self._unanswered[str(event.get("id"))] = index
+            elif kind in ("agent.tool_result", "user.tool_result"):
+                self._unanswered.pop(str(event.get("tool_use_id")), None)
             if self._draft_id and (kind in _ENDS_DRAFT or event.get("id") == self._draft_id):
                 self.draft, self._draft_id = "", None
         lines = [encode(event) + b"\n" for event in events]
         self._file.seek(self._offsets[-1])
         self._file.write(b"".join(lines))
         self._offsets.extend(islice(accumulate(map(len, lines), initial=self._offsets[-1]), 1, None))
+
+    def input_of(self, call: Call) -> object:
+        """The state keeps no input of a call that needs no approval, yet a worker may leave it waiting."""
+        index = self._unanswered.get(call.id) if call.input is None else None
+        return call.input if index is None else self[index].get("input")
 
     def preview(self, previews: list[Json]) -> None:
         for preview in previews:

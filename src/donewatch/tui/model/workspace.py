@@ -127,6 +127,6 @@ class Workspace:
 
 async def _newest(client: Client, hints: Json) -> dict[str, Json]:
     listing = pages(client, path_of("sessions"), hints=hints, size=LISTED)
-    async with aclosing(listing):  # type: ignore[type-var]
+    async with aclosing(listing):
         page = await anext(listing)
     return {str(session["id"]): session for session in page.items if session.get("id")}

@@ -17,6 +17,7 @@ from donewatch.events.wire import Json
 from donewatch.state.calls import Call
 from donewatch.tui.drawing.gist import as_text
 from donewatch.tui.drawing.ink import ACCENT, BAD, FAINT, Part, folded, joined, line, wrapped
+from donewatch.tui.drawing.looks import thread_name
 from donewatch.tui.model.subject import Subject
 from donewatch.tui.widgets.canvas import Canvas
 from donewatch.tui.widgets.document import Document
@@ -118,9 +119,9 @@ def sentence(text: str) -> Layout:
     return lambda width: wrapped(text, width, 10)
 
 
-def call_in_full(call: Call, thread: Strip) -> Layout:
+def call_in_full(subject: Subject, call: Call) -> Layout:
     # The state lets go of the input once the call is answered.
-    given = call.input
+    given, thread = subject.transcript.input_of(call), thread_name(subject, call.thread_id)
 
     def lay_out(width: int) -> Iterator[Part]:
         yield line(("Thread  ", FAINT), thread)

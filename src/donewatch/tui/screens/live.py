@@ -10,7 +10,7 @@ from donewatch.text import one_line
 from donewatch.tui.drawing.looks import LOADING, STATES, WARNING, money
 from donewatch.tui.model.live import Live
 from donewatch.tui.screens.base import Said
-from donewatch.tui.screens.dialogs import Dialog, sentence
+from donewatch.tui.screens.dialogs import Dialog, call_in_full, sentence
 from donewatch.tui.screens.session import SessionScreen
 from donewatch.verdict import State
 lazy from donewatch.acting import budget_in_cents
@@ -63,7 +63,13 @@ class LiveScreen(SessionScreen):
 
             title = f"{result.capitalize()} {one_line(wait.call.label)}?"
             reason = "a reason for the agent (optional)" if result == "deny" else None
-            dialog = Dialog(title, self.in_full(wait), subject=self.subject, verb=result, asks_for=reason)
+            dialog = Dialog(
+                title,
+                call_in_full(self.subject, wait.call),
+                subject=self.subject,
+                verb=result,
+                asks_for=reason,
+            )
             self._ask(dialog, "Sending the answer…", decide)
 
     def action_send(self) -> None:

@@ -9,7 +9,7 @@ from donewatch.state.calls import Wait
 from donewatch.state.rules import WAITS_FOR
 from donewatch.text import one_line
 from donewatch.tui.drawing.ink import heading, line
-from donewatch.tui.drawing.looks import WARNING, thread_name
+from donewatch.tui.drawing.looks import WARNING
 from donewatch.tui.model.census import Place
 from donewatch.tui.model.subject import Subject
 from donewatch.tui.screens.base import PaneScreen, Said
@@ -97,12 +97,9 @@ class SessionScreen(PaneScreen):
             self.overview.select_first()
         return wait
 
-    def in_full(self, wait: Wait) -> Layout:
-        return call_in_full(wait.call, thread_name(self.subject, wait.call.thread_id))
-
     def open_call(self, wait: Wait) -> None:
         title = f"{one_line(wait.call.label)} waits for {WAITS_FOR[wait.kind]}"
-        self.app.push_screen(Dialog(title, self.in_full(wait), subject=self.subject))
+        self.app.push_screen(Dialog(title, call_in_full(self.subject, wait.call), subject=self.subject))
 
 
 def _titled(title: str) -> Layout:

@@ -20,6 +20,7 @@ from donewatch.tui.widgets.rows import Opened
 
 _MOST_UNFOLDED = 200
 _LEAST_REPLY = 3
+_SMALLEST_GRID = 8
 
 
 class Overview(Pane):
@@ -139,7 +140,7 @@ class Overview(Pane):
     def _grid(self, run_id: str, width: int, room: int) -> list[Strip]:
         """A cell for each of the run's threads, if all fit."""
         thread_ids, statuses = self.subject.state.ledger.runs[run_id].thread_ids, self.subject.census.statuses
-        for cell in (2, 1):
+        for cell in (2, 1) if len(thread_ids) >= _SMALLEST_GRID else ():
             if ceil(len(thread_ids) / (per_row := max(1, width // cell))) <= room:
                 rows = batched(
                     (statuses[each] for each in thread_ids if each in statuses), per_row, strict=False

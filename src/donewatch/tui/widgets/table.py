@@ -70,9 +70,10 @@ class SessionTable(Rows[str]):
         live = self.workspace.followed.get(session_id)
         return live.verdict if live else None
 
-    def _urgency(self, session_id: str) -> tuple[int, bool]:
-        verdict = self._verdict(session_id)
-        return (_URGENCY[verdict.state], not verdict.warnings) if verdict else (len(_URGENCY), True)
+    def _urgency(self, session_id: str) -> tuple[int, ...]:
+        if (verdict := self._verdict(session_id)) is None:
+            return (len(_URGENCY),)
+        return _URGENCY[verdict.state], verdict.reason == "worker", not verdict.warnings
 
     def _title(self, session_id: str) -> str:
         return str(self.workspace.session(session_id).get("title") or session_id)

@@ -159,7 +159,9 @@ class ThreadTree(Rows[Row]):
     def target(self, row: Row) -> Target | None:
         if isinstance(row, Place):
             return Target("run", row.run_id) if row.run_id else None
-        return Target("thread", row if isinstance(row, str) else self._cells(row)[self._column(row)])
+        # A replay may have been sought back past this row since it was drawn.
+        cells = [row] if isinstance(row, str) else self._cells(row)[: self._cell + 1]
+        return Target("thread", cells[-1]) if cells else None
 
     def action_open(self) -> None:
         if isinstance(self.selected, Place):
