@@ -11,7 +11,7 @@ from typing import NamedTuple
 DONEWATCH = str(Path(sys.executable).with_name("donewatch"))
 SDK_LOOP = [sys.executable, str(Path(__file__).with_name("sdk_loop.py"))]
 
-# A child's peak memory starts at its parent's, and ours holds the simulator. So a small process stands between.
+# A child's peak memory starts at its parent's, and ours holds the simulator. So this stands between.
 _LAUNCHER = """
 import os, sys, time
 started = time.monotonic()

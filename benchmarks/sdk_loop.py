@@ -1,4 +1,4 @@
-"""The yardstick: a careful loop on the official SDK. `python sdk_loop.py SESSION` exits 0 when the work is over.
+"""The yardstick: a careful loop on the official SDK. `python sdk_loop.py SESSION` waits for the end.
 
 It opens the stream, lists the history, drops repeats, tracks runs, threads and queued input, and asks
 the service again before it believes an idle. It has no reconnect, no grace and no stall detection.

@@ -200,7 +200,7 @@ def test_on_change_gets_each_verdict_on_stdin_and_not_the_key(service, tmp_path,
 
 
 def test_a_hook_that_never_ends_holds_up_no_wait(simulator, tmp_path):
-    hook = f"for i in $(seq 900); do test -e {tmp_path}/over && exit; sleep 0.1; done; touch {tmp_path}/outwaited"
+    hook = f"cd {tmp_path}; for i in $(seq 600); do test -e over && exit; sleep 0.1; done; touch outwaited"
     result = command("wait", simulator.add(finished()).id, "--on-change", hook)
     (tmp_path / "over").touch()
     assert (result.returncode, (tmp_path / "outwaited").exists()) == (0, False)

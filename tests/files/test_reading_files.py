@@ -1,4 +1,4 @@
-"""However a session was saved, it gives the verdict of the clean file. Damage names its cause and its line."""
+"""However a session was saved, it gives the verdict of the clean file. Damage names its cause and line."""
 
 import json
 

@@ -69,7 +69,9 @@ def test_a_queued_message_that_only_an_unfiltered_list_shows_holds_the_verdict(s
 
 def test_send_waits_for_the_work_that_it_starts(service):
     session = service.add(
-        finished("Old answer."), pickup_delay=5, reply=lambda story, text: (story.say("New answer."), story.end_turn())
+        finished("Old answer."),
+        pickup_delay=5,
+        reply=lambda story, text: (story.say("New answer."), story.end_turn()),
     )
     verdict = donewatch.wait(session.id, send="Again, please.", **service.access)
     assert (verdict.state, verdict.final_message, sent(session)) == ("done", "New answer.", ["user.message"])
@@ -187,7 +189,7 @@ def test_half_an_emoji_and_an_event_of_32_megabytes_break_nothing(service, tmp_p
         session = service.add(story, played=played)
         record = tmp_path / f"{played}.jsonl"
         wait = in_background(donewatch.wait, session.id, record=record)
-        until(lambda record=record: record.exists() and "live" in record.read_text()[-300:] or wait.done())  # noqa: B023
+        until(lambda record=record: (record.exists() and "live" in record.read_text()[-300:]) or wait.done())  # noqa: B023
         session.play()
         assert (wait.result().state, wait.result().events) == ("done", len(story.events))
         assert donewatch.replay(record) == wait.result()
@@ -256,9 +258,12 @@ def test_ones_own_auth_and_headers_are_sent(service, monkeypatch):
 
 @pytest.mark.parametrize(
     "options",
-    [{"timeout": -1}, {"timeout": "soon"}, {"fail_on": "tread_failed"}, {"recheck": 0}, {"expect": "a.json"},
-     {"send": " "}, {"send": "Hi", "after": "sevt_1"}, {"max_cost": "1.234"}, {"stop_on": "error"}, {"tools": {"a": 1}}],
-)  # fmt: skip
+    [
+        *({"timeout": -1}, {"timeout": "soon"}, {"fail_on": "tread_failed"}, {"recheck": 0}),
+        *({"expect": "a.json"}, {"send": " "}, {"send": "Hi", "after": "sevt_1"}),
+        *({"max_cost": "1.234"}, {"stop_on": "error"}, {"tools": {"a": 1}}),
+    ],
+)
 def test_wrong_options_are_refused_before_any_request(service, options):
     with pytest.raises(donewatch.UsageError):
         donewatch.wait(service.add(Story()).id, **options)

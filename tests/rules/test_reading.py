@@ -156,4 +156,4 @@ def test_the_catalogue_tells_unknown_from_unreadable_and_keeps_both():
 
 def test_the_catalogue_and_the_shapes_agree_on_types_and_fields():
     modelled = {kind: set(model.model_fields) for kind, model in MODELS.items()}
-    assert modelled == {kind: shapes.shape_of(kind).fields for kind in shapes.EVENT_TYPES}
+    assert modelled == {kind: shapes.fields_of(kind) for kind in shapes.EVENT_TYPES}

@@ -92,6 +92,8 @@ def _one(session: SessionProgress, elapsed: str) -> Iterator[RenderableType]:
         yield row
     trouble = monitor.client.trouble
     connection = one_line(f"{monitor.feed.connection}: {trouble}") if trouble else monitor.feed.connection
+    if monitor.client.queued_reads and not trouble:
+        connection = "pacing reads"
     facts = " · ".join(filter(None, [spending(verdict) if verdict else None, elapsed, session.session_id]))
     yield _line((f"  {facts} · ", "dim"), (connection, "yellow" if trouble else "dim"))
 

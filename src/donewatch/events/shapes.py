@@ -5,7 +5,7 @@ These are schemas for pydantic's core, which starts in a fraction of the time th
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 lazy from pydantic_core import SchemaValidator, ValidationError
 
@@ -32,6 +32,7 @@ def _list(items: Json) -> Json:
 
 _TEXT: Json = {"type": "str", "strict": True}
 _MAYBE_TEXT = _optional(_TEXT)
+_ANYTHING = _optional({"type": "any"})
 _STOP = _object(type=_TEXT, event_ids=_optional(_list(_TEXT)))
 _CALL = {"id": _TEXT, "name": _TEXT, "evaluated_permission": _MAYBE_TEXT, "session_thread_id": _MAYBE_TEXT}
 _THREAD = {"session_thread_id": _TEXT, "agent_name": _MAYBE_TEXT}
@@ -149,27 +150,21 @@ EVENT_TYPES = frozenset(_SHAPES)
 PREVIEW_TYPES = ("event_start", "event_delta")
 
 
-class Shape(NamedTuple):
-    fields: frozenset[str]
-    fits: Callable[[Json], bool] | None
-    enums: _Enums
+def novelties(event: Json) -> Iterator[str]:
+    """The fields and enum values in an event of a known type that we have not heard of."""
+    kind = event["type"]
+    for field in event.keys() - fields_of(kind):
+        if event[field] is not None:
+            yield f"{kind}.{field}"
+    for path, known in _ENUMS.get(kind, {}).items():
+        if (value := dig(event, *path)) is not None and value not in known:
+            yield f"{kind}.{'.'.join(path)}={value}"
 
-    def novelties(self, event: Json) -> Iterator[str]:
-        """The fields and enum values in this event that we have not heard of."""
-        for field in event.keys() - self.fields:
-            if event[field] is not None:
-                yield f"{event['type']}.{field}"
-        for path, known in self.enums.items():
-            if (value := dig(event, *path)) is not None and value not in known:
-                yield f"{event['type']}.{'.'.join(path)}={value}"
 
-    def is_familiar(self, event: Json) -> bool:
-        """The quick half of `novelties`, which every event goes through."""
-        for path, known in self.enums.items():
-            value = event.get(path[0]) if len(path) == 1 else dig(event, *path)
-            if value not in known and value is not None:
-                return False
-        return self.fields.issuperset(event)
+@cache
+def fields_of(event_type: str) -> frozenset[str]:
+    checked, others = _SHAPES[event_type]
+    return frozenset(["id", "type", "processed_at", *checked, *others.split()])
 
 
 @cache
@@ -179,11 +174,25 @@ def _validator(event_type: str) -> SchemaValidator:
 
 
 @cache
-def shape_of(event_type: str) -> Shape:
-    checked, others = _SHAPES[event_type]
-    fields = frozenset(["id", "type", "processed_at", *checked, *others.split()])
-    fits = _validator(event_type).isinstance_python if checked else None
-    return Shape(fields, fits, _ENUMS.get(event_type, {}))
+def plainness_check(event_type: str) -> Callable[[Json], bool]:
+    """Whether an event has no flaw and no novelty. It runs on every event, so it is one native call."""
+    checked, enums = _SHAPES[event_type][0], _ENUMS.get(event_type, {})
+    if not checked:
+        return fields_of(event_type).issuperset
+    schema: Any = _object(**dict.fromkeys(fields_of(event_type), _ANYTHING) | checked)
+    for path, known in enums.items():
+        schema = _narrowed(schema, path, {"type": "literal", "expected": list(known)})
+    return SchemaValidator(schema | {"extra_behavior": "forbid"}).isinstance_python
+
+
+def _narrowed(schema: Json, path: tuple[str, ...], leaf: Json) -> Json:
+    """The same schema, with `leaf` for the value at a path."""
+    if schema["type"] == "nullable":
+        return _optional(_narrowed(schema["schema"], path, leaf))
+    if not path:
+        return leaf
+    fields = {name: field["schema"] for name, field in schema.get("fields", {}).items()}
+    return _object(**fields | {path[0]: _narrowed(fields.get(path[0], _ANYTHING), path[1:], leaf)})
 
 
 def flaw_in(event: Json) -> str | None:

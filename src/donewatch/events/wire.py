@@ -4,6 +4,8 @@ import json
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+lazy from pydantic_core import from_json
+
 type Json = dict[str, Any]
 
 MAX_EVENT_BYTES = 64 * 2**20
@@ -11,7 +13,7 @@ ADVISOR = "anthropic.advisor"
 INPUT_TYPES = ("user.message", "user.define_outcome")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
+_from_iso = datetime.fromisoformat
 _encoder = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False)
 
 
@@ -21,7 +23,12 @@ class TooDeep(ValueError):
 
 
 def decode(text: str | bytes | bytearray) -> Any:
-    """Parse JSON or raise ValueError. Unlike pydantic's parser, this one takes half an emoji."""
+    """Parse JSON or raise ValueError."""
+    try:
+        return from_json(text, cache_strings="keys")
+    except ValueError, TypeError:
+        pass
+    # Pydantic's parser is the fast one, but it refuses half an emoji, which cut-off tool output does hold.
     try:
         return json.loads(text)
     except RecursionError:
@@ -36,9 +43,10 @@ def encode(value: object) -> bytes:
 def parse_stamp(stamp: object) -> int:
     """Microseconds since 1970. Stamps vary in width, so comparing their text misorders them."""
     try:
-        return (datetime.fromisoformat(str(stamp)) - _EPOCH) // _MICROSECOND
+        since = _from_iso(stamp if type(stamp) is str else str(stamp)) - _EPOCH
     except TypeError:
         raise ValueError(f"{stamp} has no time zone") from None
+    return (since.days * 86400 + since.seconds) * 1_000_000 + since.microseconds
 
 
 def stamp_seconds(stamp: object) -> float | None:

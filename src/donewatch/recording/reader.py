@@ -5,9 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from itertools import chain, islice, pairwise
-from pathlib import Path
 from typing import IO, Any
 
 from donewatch.errors import RecordingError
@@ -27,8 +25,8 @@ def read_records(source: Source) -> Iterator[Json]:
     """Raises `RecordingError`, with the cause and the line. `-` is stdin."""
     name = "stdin" if source == "-" else os.fspath(source)
     try:
-        with nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb") as file:
-            yield from _oldest_first(_records(_scanner(io.BufferedReader(file)), name))
+        with open(sys.stdin.fileno() if source == "-" else source, "rb", closefd=source != "-") as file:
+            yield from _oldest_first(_records(_scanner(file), name))
     except OSError as error:
         raise RecordingError(f"cannot read {name}: {error.strerror or error}") from None
     except Damaged as damage:

@@ -3,9 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import NamedTuple
 
-from donewatch.events.shapes import EVENT_TYPES, PREVIEW_TYPES, Shape, flaw_in, shape_of
+from donewatch.events.shapes import EVENT_TYPES, PREVIEW_TYPES, flaw_in, novelties, plainness_check
 from donewatch.events.wire import INPUT_TYPES, Json, parse_stamp
 from donewatch.state import rules
 from donewatch.state.calls import Calls
@@ -18,9 +17,7 @@ from donewatch.state.usage import Usage
 _MAX_UNKNOWN = 100
 
 
-class _Reading(NamedTuple):
-    shape: Shape
-    read: Callable[[At, Json], Fact | None] | None
+type _Reader = Callable[[At, Json], Fact | None]
 
 
 class History:
@@ -38,7 +35,7 @@ class History:
         self.deletion: Json | None = None
         self.revision = 0
         self._arrivals = 0
-        self._readings: dict[str, _Reading] = {}
+        self._readings: dict[str, tuple[Callable[[Json], bool], _Reader | None]] = {}
         self._facts: dict[At, Fact] = {}
         self._unapplied: list[At] = []
         self._ledger = Ledger()
@@ -49,23 +46,21 @@ class History:
         """Take events in, and return those that were new or had a new stamp."""
         news, positions, readings = [], self.positions, self._readings
         for event in events:
+            # The hot path: a new, plain event that is later than all before it.
             try:
-                shape, read = readings[event["type"]]
-                event_id, stamp = event["id"], parse_stamp(event["processed_at"])
-                is_usual = event_id and event_id not in positions
+                is_plain, read = readings[event["type"]]
+                event_id, arrival = event["id"], self._arrivals + 1
+                at = parse_stamp(event["processed_at"]) << TIE_BITS | arrival
+                is_usual = at > self.newest and event_id not in positions and event_id and is_plain(event)
             except KeyError, TypeError, ValueError:
                 is_usual = False
-            # The loop is the hot path: a new, stamped, readable event that is later than all before it.
             if is_usual:
-                self._arrivals += 1
-                at = stamp << TIE_BITS | self._arrivals
-                if at > self.newest and shape.is_familiar(event) and (not shape.fits or shape.fits(event)):
-                    self.newest = positions[event_id] = at
-                    if read and (fact := read(at, event)):
-                        self._keep(at, fact)
-                    news.append(event)
-                    continue
-            if self._add_with_care(event):
+                self._arrivals = arrival
+                self.newest = positions[event_id] = at
+                if read and (fact := read(at, event)):
+                    self._keep(at, fact)
+                news.append(event)
+            elif self._add_with_care(event):
                 news.append(event)
         self.revision += len(news)
         return news
@@ -117,15 +112,15 @@ class History:
             else:
                 self.damage[event_id] = Damage(at, event_id, "event", "it has no type")
             return
-        shape, read = reading = _Reading(shape_of(kind), self.intake.reader(kind))
-        if kind != "session.status_terminated":
-            self._readings[kind] = reading
-        if flaw := flaw or (flaw_in(event) if shape.fits else None):
+        read = self.intake.reader(kind)
+        if kind not in self._readings and kind != "session.status_terminated":
+            self._readings[kind] = (plainness_check(kind), read)
+        if flaw := flaw or flaw_in(event):
             self.calls.not_understood(event_id)
             if read:
                 self.damage[event_id] = Damage(at, event_id, kind, flaw)
             return
-        self.report_unknown(shape.novelties(event))
+        self.report_unknown(novelties(event))
         if kind in INPUT_TYPES and not at:
             self.queued_input[event_id] = kind
             return

@@ -209,7 +209,7 @@ def decide(now: Situation) -> Decision:
     if decision.state is State.WORKING and now.status and now.is_silent:
         if now.usage.is_at_cap:
             return _at_budget(now)
-        if now.status == "idle":
+        if not now.says_running:
             return Decision(State.STALLED, decision.reason, _why_stalled(decision))
     return decision
 

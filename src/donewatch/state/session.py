@@ -210,26 +210,7 @@ class SessionState:
         judged = rules.decide(situation)
         warnings = caveats(situation, judged, self.history.calls, self.accounts)
         decision = rules.qualify(judged, situation, warnings, self.checks)
-        if self.is_partial:
-            decision = Decision(State.WORKING, "catching_up", "the history has not been read to its end")
-        # After a failure this is only the last known state. An unconfirmed `done` is not even that.
-        elif (
-            decision.state.is_final
-            and not is_confirmed
-            and (decision.state is State.DONE or not self.failure)
-        ):
-            decision = Decision(
-                State.WORKING, "confirming", "checking with the service that the work is over"
-            )
-        last_known = None
-        if self.failure:
-            last_known, decision = (
-                (decision.state if self.session or self.history.newest else None),
-                self.failure,
-            )
-        elif decision.state is State.UNDETERMINED:
-            before = rules.decide(situation._replace(damage=())).state
-            last_known = State.WORKING if before is State.DONE else before
+        decision, last_known = self._as_far_as_known(decision, situation, is_confirmed)
         message_at, content = self.history.intake.last_message
         is_final_message = decision.state.is_final and message_at > situation.ledger.task_at
         usage = self.history.usage
@@ -237,9 +218,7 @@ class SessionState:
         return Verdict(
             self.session_id,
             *decision,
-            blockers=[]
-            if last_known is None and self.failure
-            else blockers(situation, judged.state, self._name),
+            blockers=blockers(situation, judged.state, self._name) if self._knows_anything else [],
             warnings=warnings,
             unknown=sorted(self.history.unknown),
             runs=[RunSummary(run.id, run.name, run.status, run.result, run.current_phase) for run in runs],
@@ -249,6 +228,27 @@ class SessionState:
             events=len(self.history.positions),
             last_known_state=last_known,
         )
+
+    def _as_far_as_known(
+        self, decision: Decision, situation: Situation, is_confirmed: bool
+    ) -> tuple[Decision, State | None]:
+        """The decision to give, and if that is `undetermined`, the last known state."""
+        # After a failure a final state is still worth naming, but an unconfirmed `done` never is.
+        needs_confirming = decision.state is State.DONE if self.failure else decision.state.is_final
+        if self.is_partial:
+            decision = Decision(State.WORKING, "catching_up", "the history has not been read to its end")
+        elif needs_confirming and not is_confirmed:
+            decision = Decision(State.WORKING, "confirming", "asking the service whether the work is over")
+        if self.failure:
+            return self.failure, decision.state if self._knows_anything else None
+        if decision.state is State.UNDETERMINED:
+            before = rules.decide(situation._replace(damage=())).state
+            return decision, State.WORKING if before is State.DONE else before
+        return decision, None
+
+    @property
+    def _knows_anything(self) -> bool:
+        return bool(self.session or self.history.positions or not self.failure)
 
     @property
     def _name(self) -> str:

@@ -45,5 +45,3 @@ def _read_keys_from_terminal() -> None:
             os.dup2(terminal.fileno(), 0)
     except OSError as error:
         raise UsageError(f"the dashboard needs a terminal to read keys from: {error}") from None
-    # Textual asks this object for the descriptor, and whoever read it to its end may have closed it.
-    sys.stdin = sys.__stdin__ = open(0, closefd=False)  # type: ignore[misc]  # noqa: SIM115
