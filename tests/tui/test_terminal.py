@@ -2,6 +2,7 @@
 
 import os
 import pty
+import signal
 import subprocess
 import sys
 import termios
@@ -9,7 +10,7 @@ import termios
 from donewatch.testing import Story
 
 
-def run_on_terminal(command, quit_at=None):
+def run_on_terminal(command, quit_at=None, leave=None):
     """Returns the exit code, and what is left once the dashboard's own screen is gone."""
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 100))
@@ -22,7 +23,7 @@ def run_on_terminal(command, quit_at=None):
             while not (b"EXIT=" in written and written.rstrip().endswith(b".")):
                 written += os.read(screen, 2**16)
                 if quit_at and quit_at in written:
-                    os.write(screen, b"q")
+                    leave() if leave else os.write(screen, b"q")
                     quit_at = None
         finally:
             os.close(screen)
@@ -38,6 +39,17 @@ def test_leaving_prints_the_verdict_and_exits_by_it(simulator):
     code, left = run_on_terminal(f"donewatch watch {simulator.add(story).id}", quit_at=b"Needs you")
     assert code == 3
     assert "bash waits for approval" in left
+
+
+def test_a_signal_restores_the_terminal_and_prints_the_verdict(simulator, tmp_path):
+    story, pid = Story(), tmp_path / "pid"
+    story.user()
+    story.ask("bash", {"command": "make"})
+    watch = f'echo $$ > {pid}; exec "$0" -m donewatch watch {simulator.add(story).id}'
+    code, left = run_on_terminal(
+        f"""sh -c '{watch}' "$0" """, b"Needs you", lambda: os.kill(int(pid.read_text()), signal.SIGTERM)
+    )
+    assert (code, "bash waits for approval" in left) == (143, True)
 
 
 def test_a_recording_on_stdin_leaves_the_keys_working(simulator, tmp_path):

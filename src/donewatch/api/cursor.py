@@ -1,6 +1,7 @@
 """Where to list from, so that a reconnect costs the gap and not the whole history."""
 
 from collections import deque
+from operator import methodcaller
 from typing import NamedTuple
 
 from donewatch.events.wire import Json, format_stamp, stamp_seconds
@@ -8,6 +9,7 @@ from donewatch.events.wire import Json, format_stamp, stamp_seconds
 # Lists overlap what we have by this much, whichever is less, since an event can surface late.
 _OVERLAP_SECONDS = 120.0
 _OVERLAP_EVENTS = 200
+_stamp_of = methodcaller("get", "processed_at")
 
 
 class Seam(NamedTuple):
@@ -34,7 +36,7 @@ class Cursor:
         self._recent: deque[object] = deque(maxlen=_OVERLAP_EVENTS)
 
     def advance(self, events: list[Json]) -> None:
-        self._recent.extend(filter(None, (event.get("processed_at") for event in events[-_OVERLAP_EVENTS:])))
+        self._recent.extend(filter(None, map(_stamp_of, events[-_OVERLAP_EVENTS:])))
 
     @property
     def start(self) -> float | None:

@@ -22,7 +22,8 @@ class _Chunks(httpx.AsyncByteStream):
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         async for chunk in self._body:
-            yield chunk
+            # That name is the default, and without its line the parser has a third less to do.
+            yield chunk.replace(b"\n\nevent: message\n", b"\n\n")
             await self._between(len(chunk))
 
     async def aclose(self) -> None:

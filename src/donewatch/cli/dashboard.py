@@ -11,7 +11,7 @@ from donewatch.cli.output import show_verdict
 from donewatch.clock import Clock
 from donewatch.errors import UsageError
 from donewatch.settings import session_id_in
-from donewatch.verdict import Verdict, worst_exit_code
+from donewatch.verdict import worst_exit_code
 lazy from donewatch.api.service import Service
 lazy from donewatch.cli.signals import run_until_signal
 lazy from donewatch.cli.waiting import judge
@@ -22,10 +22,10 @@ lazy from donewatch.testing import Simulator
 lazy from donewatch.tui import launch
 
 
-def _leave_in_scrollback(verdicts: list[Verdict], as_json: bool = False) -> int:
-    for verdict in verdicts:
+def _leave_in_scrollback(parting: launch.Parting, as_json: bool = False) -> int:
+    for verdict in parting.verdicts:
         show_verdict(verdict, as_json)
-    return worst_exit_code(verdicts)
+    return 128 + parting.signal if parting.signal else worst_exit_code(parting.verdicts)
 
 
 def _has_terminal() -> bool:

@@ -11,7 +11,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from donewatch.cli.output import LOOKS, spending
+from donewatch.cli.output import spending
+from donewatch.looks import LOOKS
 from donewatch.text import count, one_line
 from donewatch.verdict import State
 

@@ -12,21 +12,10 @@ from typing import Any, TextIO
 import click
 
 from donewatch.errors import Undetermined
+from donewatch.looks import LOOKS
 from donewatch.text import count, one_line, printable
 from donewatch.verdict import EXIT_CODES, Blocker, Caveat, State, Verdict, undetermined
 
-LOOKS = {
-    State.DONE: ("✓", "green"),
-    State.FAILED: ("✗", "red"),
-    State.BLOCKED: ("!", "yellow"),
-    State.BUDGET_REACHED: ("$", "yellow"),
-    State.INTERRUPTED: ("■", "magenta"),
-    State.TERMINATED: ("■", "red"),
-    State.WORKING: ("●", "cyan"),
-    State.NOT_STARTED: ("○", "cyan"),
-    State.UNDETERMINED: ("?", "red"),
-    State.STALLED: ("‖", "yellow"),
-}
 _SHOWN_OF_A_KIND = 5
 
 
@@ -81,7 +70,9 @@ def show_verdict(verdict: Verdict, as_json: bool, stream: TextIO | None = None) 
         complain(f"{name}undetermined: {verdict.summary}{before}")
     elif not as_json:
         state = (
-            click.style(verdict.state, LOOKS[verdict.state][1], bold=True) if _has_colour() else verdict.state
+            click.style(verdict.state, LOOKS[verdict.state][1] or None, bold=True)
+            if _has_colour()
+            else verdict.state
         )
         headline = f"{one_line(name)}{name and ' '}{state}: {one_line(verdict.summary, 1000)}"
         _write("\n".join([headline, *_details(verdict)]), stream or sys.stdout)

@@ -29,6 +29,7 @@ _RACE_LOOKS = 2
 _SECOND_LOOK = 2.0
 _LIST_LAG = (0.2, 0.4, 0.8, 1.6, 2.0)
 _LAST_LOOK = 5.0
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.25
 
 
 class Monitor:
@@ -57,7 +58,7 @@ class Monitor:
         self._look_time = self._recheck_time = 0.0
         self._revision_at_recheck = 0
         self._is_fresh = self._asked_environment = False
-        self._judging_took = 0.0
+        self._judge_again_at = 0.0
 
     async def __aenter__(self) -> Self:
         return self
@@ -92,7 +93,8 @@ class Monitor:
             verdict = self.verdict()
             for observer in self.journal.observers:
                 observer.on_verdict(verdict)
-        self._judging_took = time.perf_counter() - started
+        ended = time.perf_counter()
+        self._judge_again_at = ended + min(max((ended - started) * 10, _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
     async def run(self) -> None:
         """Follow the session past any verdict, until it has ended or this is cancelled."""
@@ -148,9 +150,9 @@ class Monitor:
 
     async def rest(self) -> None:
         """Until something happens, or the passing of time might matter."""
-        if self._judging_took > 0.001:
-            # In a burst, reading events comes before describing them.
-            await asyncio.sleep(min(self._judging_took * 5, 0.25))
+        # In a burst, reading events comes before judging them.
+        if (pause := self._judge_again_at - time.perf_counter()) > 0:
+            await asyncio.sleep(pause)
         criteria, now = self.state.criteria, self.clock.elapsed()
         tick = min(limit / 4 for limit in (criteria.grace, criteria.stall_timeout, 4.0) if limit)
         due = [moment - now for moment in (self._recheck_time, self._look_time) if moment > now]

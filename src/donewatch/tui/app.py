@@ -67,6 +67,7 @@ class Dashboard(App[Undetermined]):
     def __init__(self, source: Workspace | Playback) -> None:
         super().__init__(ansi_color=True)
         self.source = source
+        self.ended_by_signal: int | None = None
         self.register_theme(_THEME)
         self.theme = _THEME.name
         self.animation_level = "none"
@@ -78,7 +79,7 @@ class Dashboard(App[Undetermined]):
         # A signal would otherwise leave the terminal raw, and print no verdict.
         with suppress(NotImplementedError):
             for number in signal.SIGINT, signal.SIGTERM:
-                asyncio.get_running_loop().add_signal_handler(number, self.exit)
+                asyncio.get_running_loop().add_signal_handler(number, self._on_signal, number)
         if isinstance(source, Playback):
             self.push_screen(ReplayScreen(source))
         elif len(source.named) == 1:
@@ -88,6 +89,10 @@ class Dashboard(App[Undetermined]):
         # The first paint comes before the first request.
         self.call_after_refresh(lambda: self.run_worker(self._run_source()))
         self.run_worker(self._keep_painting())
+
+    def _on_signal(self, number: int) -> None:
+        self.ended_by_signal = number
+        self.exit()
 
     async def _run_source(self) -> None:
         try:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from typing import NamedTuple
 
 from donewatch.api.service import Service
 from donewatch.errors import Undetermined, UsageError
@@ -14,26 +15,33 @@ from donewatch.tui.model.workspace import Workspace
 from donewatch.verdict import Verdict
 
 
-def watch(service: Service, session_ids: list[str], criteria: Criteria, recheck: float) -> list[Verdict]:
+class Parting(NamedTuple):
+    verdicts: list[Verdict]
+    signal: int | None
+    """The signal that ended the dashboard, if one did."""
+
+
+def watch(service: Service, session_ids: list[str], criteria: Criteria, recheck: float) -> Parting:
     """With no ids, the workspace's sessions. Raises `Undetermined` if those cannot be listed."""
     workspace = Workspace(service, session_ids, criteria, recheck, Signals())
-    _run(workspace)
-    return workspace.parting_verdicts()
+    signal = _run(workspace)
+    return Parting(workspace.parting_verdicts(), signal)
 
 
-def replay(timeline: Timeline, speed: float) -> list[Verdict]:
+def replay(timeline: Timeline, speed: float) -> Parting:
     playback = Playback(timeline, speed, Signals())
-    _run(playback)
-    return [playback.parting_verdict()]
+    signal = _run(playback)
+    return Parting([playback.parting_verdict()], signal)
 
 
-def _run(source: Workspace | Playback) -> None:
+def _run(source: Workspace | Playback) -> int | None:
     _read_keys_from_terminal()
     app = Dashboard(source)
     if error := app.run():
         raise error
     if app.return_code:
         raise Undetermined("the dashboard failed; the session was not touched")
+    return app.ended_by_signal
 
 
 def _read_keys_from_terminal() -> None:

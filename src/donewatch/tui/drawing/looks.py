@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from textual.strip import Strip
 
+from donewatch.looks import LOOKS
 from donewatch.state.position import seconds
 from donewatch.state.runs import Run
 from donewatch.state.threads import Thread
@@ -25,19 +26,7 @@ class Look(NamedTuple):
         return f"{self.symbol} {word}", self.style
 
 
-# Those that need attention come first: the table of sessions is sorted so.
-STATES = {
-    State.BLOCKED: Look("◆", ALERT),
-    State.BUDGET_REACHED: Look("$", PAUSED),
-    State.STALLED: Look("▲", ALERT),
-    State.UNDETERMINED: Look("?", PAUSED),
-    State.FAILED: Look("✗", BAD),
-    State.INTERRUPTED: Look("■", PAUSED),
-    State.TERMINATED: Look("■", BAD),
-    State.WORKING: Look("●", ACCENT),
-    State.NOT_STARTED: Look("○", ""),
-    State.DONE: Look("✓", GOOD),
-}
+STATES = {state: Look(*look) for state, look in LOOKS.items()}
 STATUSES = {
     Status.WORKING: STATES[State.WORKING],
     Status.WAITING: STATES[State.BLOCKED],
