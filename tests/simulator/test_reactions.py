@@ -3,6 +3,16 @@ import pytest
 from donewatch.testing import Story
 
 INTERRUPT = {"type": "user.interrupt"}
+MESSAGE = {"type": "user.message", "content": [{"type": "text", "text": "Go on."}]}
+SYSTEM = {"type": "system.message", "content": [{"type": "text", "text": "Be brief."}]}
+OUTCOME = {"type": "user.define_outcome", "description": "A plan", "rubric": {"type": "text", "content": "x"}}
+SEARCH_RESULT = {
+    "type": "search_result",
+    "source": "wiki",
+    "title": "Fees",
+    "content": [],
+    "citations": {"enabled": False},
+}
 
 
 def started(**settings):
@@ -52,13 +62,8 @@ def test_a_message_is_queued_at_the_tail_and_moves_when_picked_up(simulator, htt
 
 def test_an_outcome_starts_work_and_is_graded(simulator, http):
     live = simulator.add(Story(), pickup_delay=None)
-    outcome = {
-        "type": "user.define_outcome",
-        "description": "A plan",
-        "rubric": {"type": "text", "content": "x"},
-    }
 
-    assert http.submit(live, outcome).json()["data"][0]["outcome_id"].startswith("outc_")
+    assert http.submit(live, OUTCOME).json()["data"][0]["outcome_id"].startswith("outc_")
     live.pick_up()
     assert http.session(live)["outcome_evaluations"][0]["result"] == "satisfied"
 
@@ -202,6 +207,11 @@ def test_only_a_worker_may_send_a_tool_result(simulator, http):
         {"type": "user.message", "content": []},
         {"type": "user.message", "content": [{"type": "text", "text": ""}]},
         {"type": "user.message", "content": [{"type": "redacted"}]},
+        {"type": "user.message", "content": [{"type": "image"}]},
+        {"type": "user.message", "content": [SEARCH_RESULT]},
+        OUTCOME | {"max_iterations": 21},
+        OUTCOME | {"rubric": {"type": "text"}},
+        SYSTEM,
         {"type": "user.interrupt", "id": "sevt_mine"},
         {"type": "user.interrupt", "session_thread_id": "main"},
         {"type": "user.tool_confirmation", "result": "allow"},
@@ -321,3 +331,41 @@ def test_a_recording_plays_to_its_end_whatever_is_sent(simulator, http):
 
     played = [each["id"] for each in live.events if each["type"] != "user.interrupt"]
     assert played == [each["id"] for each in story.events if "processed_at" in each]
+
+
+def test_a_result_needs_whole_blocks_and_may_bring_a_system_message(simulator, http):
+    story = started()
+    result = {"type": "user.custom_tool_result", "custom_tool_use_id": story.custom_tool("lookup")}
+    story.custom_tool("lookup")
+    story.block()
+    live = simulator.add(story)
+
+    assert http.submit(live, result | {"content": [SEARCH_RESULT | {"citations": None}]}).status_code == 400
+    assert http.submit(live, result | {"content": [SEARCH_RESULT]}, SYSTEM).status_code == 200
+
+
+def test_each_event_of_a_send_meets_the_state_that_the_earlier_ones_leave(simulator, http):
+    story = started()
+    child = story.delegate()
+    story.end_turn()
+    child.ask()
+    child.block()
+    live = simulator.add(story)
+
+    assert http.submit(live, INTERRUPT, OUTCOME, OUTCOME).status_code == 400
+    assert http.submit(live, INTERRUPT | {"session_thread_id": child.id}, MESSAGE).status_code == 200
+
+
+def test_a_result_for_a_call_that_the_server_denied_has_no_effect(simulator, http):
+    story = started()
+    call = story.event("agent.custom_tool_use", name="pay", input={}, evaluated_permission="deny")
+
+    assert http.give_result(simulator.add(story), call).json() == {"data": []}
+
+
+def test_the_reply_to_an_answer_names_the_child_that_gets_it(simulator, http):
+    story = started()
+    child = story.delegate()
+    call = child.ask()
+
+    assert http.confirm(simulator.add(story), call).json()["data"][0]["session_thread_id"] == child.id

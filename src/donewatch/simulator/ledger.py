@@ -170,7 +170,10 @@ class Ledger:
             awaits += (CUSTOM_RESULT,)
         elif kind == "agent.tool_use" and self.self_hosted and event["name"] not in WEB_TOOLS:
             awaits += (WORKER_RESULT,)
-        if awaits and permission != "deny":
+        if awaits and permission == "deny":
+            # The server has closed it, so a client's result has no effect.
+            self.answered.add(event["id"])
+        elif awaits:
             self.calls[event["id"]] = Call(kind, event.get("session_thread_id"), awaits)
 
     def _answer(self, event: Json, stamp: int) -> None:
@@ -193,6 +196,10 @@ class Ledger:
         if "budget" in event:
             self.budget = budget_cents(event["budget"])
         self.overrides |= {key: event[key] for key in ("title", "metadata", "agent") if event.get(key)}
+
+    def _settings(self, cue: Json, stamp: int) -> None:
+        self.updated = stamp
+        self.overrides |= {key: cue[key] for key in ("title", "metadata") if key in cue}
 
     def _run(self, event: Json, stamp: int) -> None:
         run_id = event["workflow_run_id"]
@@ -279,6 +286,7 @@ FOLDS: dict[str, Callable[[Ledger, Json, int], None]] = {
     "user.define_outcome": Ledger._outcome,
     "span.outcome_evaluation_start": Ledger._outcome,
     "span.outcome_evaluation_end": Ledger._outcome,
+    "cue.settings": Ledger._settings,
     "cue.spend": Ledger._spend,
     "cue.thread": Ledger._describe_thread,
     "cue.session": Ledger._describe_session,

@@ -1,6 +1,4 @@
-"""What the service accepts from a client, and what it refuses."""
-
-import re
+"""Which events the service accepts from a client, and which it refuses."""
 
 from donewatch.simulator.ledger import CALL_ID_KEYS, CONFIRMATION, CUSTOM_RESULT, WORKER_RESULT, Ledger
 from donewatch.simulator.service.refusal import Refusal
@@ -17,6 +15,16 @@ FIELDS: dict[str, tuple[dict[str, type], dict[str, type]]] = {
     CUSTOM_RESULT: ({"custom_tool_use_id": str}, {"content": list, "is_error": bool}),
     WORKER_RESULT: ({"tool_use_id": str}, {"content": list, "is_error": bool}),
 }
+BLOCK_FIELDS: dict[str, dict[str, type]] = {
+    "text": {"text": str},
+    "image": {"source": dict},
+    "document": {"source": dict},
+    "search_result": {"source": str, "title": str, "content": list, "citations": dict},
+}
+BLOCKS_IN = {"system.message": ("text",), "user.message": ("text", "image", "document")}
+TAKE_A_SYSTEM_MESSAGE = ("user.message", CUSTOM_RESULT, WORKER_RESULT)
+MOST_ITERATIONS = 20
+LONGEST_RUBRIC = 262_144
 
 
 def check_send(body: object, ledger: Ledger, *, async_tools: bool, from_worker: bool) -> list[Json]:
@@ -31,44 +39,34 @@ def check_send(body: object, ledger: Ledger, *, async_tools: bool, from_worker: 
         kind = event["type"]
         if kind == WORKER_RESULT and not from_worker:
             raise Refusal("user.tool_result needs the environment's credentials", 403)
-        if kind == "system.message" and (index == 0 or index != len(events) - 1):
+        if kind == "system.message" and not (
+            0 < index == len(events) - 1 and events[index - 1]["type"] in TAKE_A_SYSTEM_MESSAGE
+        ):
             raise Refusal("a system.message must come last, behind a message or a tool result")
         if kind in ANSWERS:
             _check_answer(event, ledger)
         elif kind == "user.interrupt":
             _check_target(event.get("session_thread_id"), ledger)
-        else:
+        elif kind != "system.message" or ledger.idle_reason == "budget_reached":
             _check_input(kind, ledger, async_tools)
-        if len(events) > 1 and kind in ANSWERS:
-            ledger.apply(event, 0)
-        elif len(events) > 1 and kind == "user.interrupt" and "session_thread_id" not in event:
-            ledger.calls.clear()
+        if len(events) > 1:
+            _anticipate(event, ledger)
     return events
+
+
+def _anticipate(event: Json, ledger: Ledger) -> None:
+    if event["type"] == "user.interrupt":
+        target = event.get("session_thread_id")
+        for call_id, call in list(ledger.calls.items()):
+            if target in (None, call.child or ledger.primary):
+                del ledger.calls[call_id]
+    else:
+        ledger.apply({"outcome_id": ""} | event, 0)
 
 
 def check_not_ended(ledger: Ledger) -> None:
     if ledger.archived is not None or ledger.status == "terminated":
         raise Refusal(f"the session is {'terminated' if ledger.archived is None else 'archived'}")
-
-
-def check_budget(budget: object, ledger: Ledger) -> int | None:
-    """The new cap in cents, or None to remove it."""
-    match budget:
-        case None:
-            return None
-        case {"type": "limit", "max_list_cost": {"amount": str(amount), "currency": "USD"}} if re.fullmatch(
-            r"[1-9][0-9]{0,17}", amount
-        ):
-            cents = int(amount)
-        case _:
-            raise Refusal("budget.max_list_cost must be a whole number of US cents above zero, as a string")
-    if ledger.budget is None:
-        raise Refusal("a budget can be set only when the session is created", code="budget_create_only")
-    if ledger.cents is None:
-        raise Refusal("the session has used a model with no list price", code="model_not_budgetable")
-    if cents <= ledger.cents:
-        raise Refusal("the budget must be above the cost so far", code="budget_not_raised")
-    return cents
 
 
 def _check_shape(sent: object) -> Json:
@@ -86,16 +84,33 @@ def _check_shape(sent: object) -> Json:
     if "content" in required and not event["content"]:
         raise Refusal(f"{kind}.content: at least one block is required")
     for block in event.get("content", ()):
-        match block:
-            case {"type": "text", "text": str(text)} if text:
-                pass
-            case {"type": "image" | "document" | "search_result"}:
-                pass
-            case _:
-                raise Refusal(
-                    f"{kind}.content: a block must be an image, a document or text that is not empty"
-                )
+        _check_block(block, kind)
+    if kind == "user.define_outcome":
+        _check_outcome(event)
     return event
+
+
+def _check_block(block: object, kind: str) -> None:
+    allowed = BLOCKS_IN.get(kind, tuple(BLOCK_FIELDS))
+    if not isinstance(block, dict) or block.get("type") not in allowed:
+        raise Refusal(f"{kind}.content: a block's type must be one of {', '.join(allowed)}")
+    for key, expected in BLOCK_FIELDS[block["type"]].items():
+        if not isinstance(block.get(key), expected):
+            raise Refusal(f"{kind}.content.{block['type']}.{key}: missing, or of the wrong type")
+    if block.get("text") == "":
+        raise Refusal(f"{kind}.content: a text block must not be empty")
+
+
+def _check_outcome(event: Json) -> None:
+    if not 1 <= event.get("max_iterations", 1) <= MOST_ITERATIONS:
+        raise Refusal(f"max_iterations: must be between 1 and {MOST_ITERATIONS}")
+    match event["rubric"]:
+        case {"type": "text", "content": str(text)} if len(text) <= LONGEST_RUBRIC:
+            pass
+        case {"type": "file", "file_id": str()}:
+            pass
+        case _:
+            raise Refusal(f"rubric: must name a file, or be text of at most {LONGEST_RUBRIC} characters")
 
 
 def _check_answer(event: Json, ledger: Ledger) -> None:

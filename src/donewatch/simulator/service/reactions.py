@@ -9,6 +9,7 @@ from donewatch.simulator.ledger import CALL_ID_KEYS, CONFIRMATION
 from donewatch.simulator.service import inputs
 from donewatch.simulator.service.player import Player
 from donewatch.simulator.service.refusal import Refusal
+from donewatch.simulator.service.updates import check_update
 from donewatch.simulator.story import moves, stops
 from donewatch.simulator.story.story import Story
 from donewatch.simulator.wire import Json, format_stamp, make_id, text_of
@@ -61,28 +62,23 @@ class Reactions:
         return accepted
 
     def update(self, body: object) -> None:
-        if not isinstance(body, dict) or body.keys() - {"budget", "title", "metadata", "agent"}:
-            raise Refusal("only budget, title, metadata and agent can be updated")
-        if any(not isinstance(body.get(key) or {}, dict) for key in ("metadata", "agent")):
-            raise Refusal("metadata and agent must be objects")
         inputs.check_not_ended(self._ledger)
-        cents = inputs.check_budget(body.get("budget"), self._ledger)
-        session, changes = self._store.session(), {}
-        if body.get("agent"):
+        changes = check_update(body, self._store.session(), self._ledger)
+        if "agent" in changes:
             self._check_at_rest("updated", runs_too=True)
-            changes["agent"] = session["agent"] | body["agent"]
-        if body.get("metadata"):
-            merged = session["metadata"] | body["metadata"]
-            changes["metadata"] = {key: value for key, value in merged.items() if value is not None}
-        if body.get("title"):
-            changes["title"] = body["title"]
+        if not changes:
+            return
         was_paused = self._ledger.idle_reason == "budget_reached"
         with self._player.improvise() as story:
-            if changes:
-                story.event("session.updated", **changes)
-            if "budget" in body:
-                self._player.playlist.replies.add(stops.budget_raise(story._script))
-                stops.change_budget(story._script, cents, restart=not self._on_rails)
+            script = story._script
+            shown = {key: value for key, value in changes.items() if value != {}}
+            if "budget" in changes:
+                self._player.playlist.replies.add(stops.budget_raise(script))
+                stops.change_budget(script, shown, restart=not self._on_rails)
+            else:
+                story.event("session.updated", **shown)
+            # Metadata that is cleared shows in no event.
+            script.cue("settings", changes)
         if was_paused:
             self._finish_unscripted_turn()
         self._player.go_on()
@@ -161,7 +157,8 @@ class Reactions:
             if call.child is None:
                 self._finish_unscripted_turn()
         # A result is stamped on receipt, but the list can then show another stamp.
-        return [event if kind == CONFIRMATION else event | {"processed_at": self._stamp()}]
+        stamp = {} if kind == CONFIRMATION else {"processed_at": self._stamp()}
+        return [event | stamp | ({"session_thread_id": call.child} if call and call.child else {})]
 
     def _interrupt(self, event: Json) -> None:
         ledger, playlist = self._ledger, self._player.playlist

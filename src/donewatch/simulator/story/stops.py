@@ -3,7 +3,7 @@
 from donewatch.simulator.ledger import ADVISOR
 from donewatch.simulator.story import moves
 from donewatch.simulator.story.script import Reply, Script
-from donewatch.simulator.wire import Json, budget_limit
+from donewatch.simulator.wire import Json
 
 RESTART_AFTER_RAISE = 1_700_000
 
@@ -52,9 +52,10 @@ def budget_raise(script: Script) -> Reply:
     return ("budget", str(script.ledger.budget_pauses))
 
 
-def change_budget(script: Script, cents: int | None, *, restart: bool = True) -> None:
+def change_budget(script: Script, changes: Json, *, restart: bool = True) -> None:
+    """`changes` holds the new `budget`, and whatever else the same request changed."""
     ledger = script.ledger
-    script.write("session.updated", {"budget": budget_limit(cents), "metadata": {}})
+    script.write("session.updated", changes | {"metadata": changes.get("metadata", {})})
     if not restart or ledger.idle_reason != "budget_reached":
         return
     paused = [each for each, thread in ledger.threads.items() if thread.stop_reason == "budget_reached"]

@@ -17,6 +17,7 @@ from donewatch.simulator.story.script import Script
 from donewatch.simulator.wire import (
     SECOND,
     Json,
+    budget_limit,
     encode,
     format_stamp,
     make_id,
@@ -251,8 +252,9 @@ class Story(Actor):
 
     def raise_budget(self, usd: float | None, *, restart: bool = True) -> None:
         """Raise the cap, or with None remove it. Paused work goes on shortly after, if `restart`."""
+        budget = budget_limit(None if usd is None else to_cents(usd))
         with self._script.standing_in_for(stops.budget_raise(self._script)):
-            stops.change_budget(self._script, None if usd is None else to_cents(usd), restart=restart)
+            stops.change_budget(self._script, {"budget": budget}, restart=restart)
 
     def hold_at_budget(self) -> None:
         """Reach the budget, and when played stay there until a client really raises it.
