@@ -105,6 +105,12 @@ class Ledger:
         return self.stop_reason.get("type") if self.status == "idle" else None
 
     @property
+    def is_paused_at_budget(self) -> bool:
+        """A call that waits hides the budget from the session's stop reason."""
+        is_at_cap = self.cents is not None and self.budget is not None and self.cents >= self.budget
+        return self.idle_reason == "budget_reached" or (self.idle_reason == "requires_action" and is_at_cap)
+
+    @property
     def active_outcome(self) -> Json | None:
         return next((each for each in self.outcomes.values() if not each["completed_at"]), None)
 
@@ -217,6 +223,10 @@ class Ledger:
                 for thread_id in [each for each in self.working if self.threads[each].run == run_id]:
                     self._set_status(thread_id, "terminated", None, stamp)
 
+    def _runs_interrupted(self, cue: Json, stamp: int) -> None:
+        """A new budget does not resume these."""
+        self.open_runs = dict.fromkeys(self.open_runs, "interrupted")
+
     def _outcome(self, event: Json, stamp: int) -> None:
         outcome_id = event["outcome_id"]
         news: Json = {"iteration": event.get("iteration", 0), "completed_at": None}
@@ -286,6 +296,7 @@ FOLDS: dict[str, Callable[[Ledger, Json, int], None]] = {
     "user.define_outcome": Ledger._outcome,
     "span.outcome_evaluation_start": Ledger._outcome,
     "span.outcome_evaluation_end": Ledger._outcome,
+    "cue.runs_interrupted": Ledger._runs_interrupted,
     "cue.settings": Ledger._settings,
     "cue.spend": Ledger._spend,
     "cue.thread": Ledger._describe_thread,

@@ -47,7 +47,7 @@ def check_send(body: object, ledger: Ledger, *, async_tools: bool, from_worker: 
             _check_answer(event, ledger)
         elif kind == "user.interrupt":
             _check_target(event.get("session_thread_id"), ledger)
-        elif kind != "system.message" or ledger.idle_reason == "budget_reached":
+        elif kind != "system.message" or ledger.is_paused_at_budget:
             _check_input(kind, ledger, async_tools)
         if len(events) > 1:
             _anticipate(event, ledger)
@@ -142,7 +142,7 @@ def _check_target(thread_id: str | None, ledger: Ledger) -> None:
 
 
 def _check_input(kind: str, ledger: Ledger, async_tools: bool) -> None:
-    if ledger.idle_reason == "budget_reached":
+    if ledger.is_paused_at_budget:
         raise Refusal("the session has reached its budget; raise or remove the budget to go on")
     if ledger.idle_reason == "requires_action" and ledger.calls and not async_tools:
         raise Refusal(f"the session is waiting on responses to events [{', '.join(ledger.calls)}]")

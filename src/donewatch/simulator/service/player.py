@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from itertools import batched, count
 from math import inf
 
-from donewatch.simulator.service.playlist import Playlist, is_hold, prepare
+from donewatch.simulator.service.meter import Meter
+from donewatch.simulator.service.playlist import Item, Playlist, is_hold, prepare
 from donewatch.simulator.service.store import ServerClock, Store
+from donewatch.simulator.story import stops
 from donewatch.simulator.story.script import Beat
 from donewatch.simulator.story.story import Story
 from donewatch.simulator.wire import SECOND, encode, text_of
@@ -47,7 +49,7 @@ class Player:
     def go_on(self) -> None:
         """Play what a hold kept back. When paced, that happens in its own time."""
         if self._pacing is None or self._pacing.done():
-            self.store.publish(self.playlist.take())
+            self._publish_next()
         self.after_playing()
         self.changed.notify_all()
 
@@ -63,11 +65,30 @@ class Player:
         if before.open_runs.keys() - after.open_runs.keys() or after.status == "terminated":
             playlist.drop()
         items = prepare(story._script.finished())
-        held_from = next((i for i, (beat, _) in enumerate(items) if is_hold(beat)), len(items)) if play else 0
+        admits = self._meter().admits
+        held = (i for i, (beat, _) in enumerate(items) if is_hold(beat) or not admits(beat))
+        held_from = next(held, len(items)) if play else 0
         store.publish(items[:held_from], streamed=streamed)
         put_back = playlist.put_first(items[held_from:])
         playlist.allowance = playlist.allowance + put_back if play else 0
         self.changed.notify_all()
+
+    def _meter(self) -> Meter:
+        # A recording shows by itself where the budget paused it.
+        ledger, on_rails = self.store.ledger, self.is_recording and not self.store.off_script
+        return Meter(ledger, is_enforced=ledger.cents is not None and not on_rails)
+
+    def _publish_next(self, span: float = inf) -> list[Item]:
+        was_stopped, ledger = self.playlist.stopped_by, self.store.ledger
+        played = self.playlist.take(self._meter().admits, span)
+        self.store.publish(played)
+        if self.playlist.stopped_by and not was_stopped and ledger.idle_reason != "budget_reached":
+            # The story numbers its own pauses, and this is not one of them.
+            pauses = ledger.budget_pauses
+            with self.improvise() as story:
+                stops.pause_at_budget(story._script)
+            ledger.budget_pauses = pauses
+        return played
 
     async def _pace(self, speed: float) -> None:
         clock, rate = self.time.clock, speed * SECOND
@@ -86,8 +107,7 @@ class Player:
             await self._preview(beat, due, min(beat.gap, LONGEST_PREVIEW) / rate)
             await clock.sleep(max(0, due - clock.elapsed()))
             with self.changed:
-                played = self.playlist.take(max(beat.gap, (clock.elapsed() - last_due) * rate))
-                self.store.publish(played)
+                played = self._publish_next(max(beat.gap, (clock.elapsed() - last_due) * rate))
                 last_due = max(due, last_due + sum(each.gap for each, _ in played) / rate)
                 self.after_playing()
                 self.changed.notify_all()

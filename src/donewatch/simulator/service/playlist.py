@@ -1,7 +1,7 @@
 """What a session has yet to play, and the holds that keep parts of it back."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import inf
 
 from donewatch.simulator.story.script import Beat, Reply
@@ -24,6 +24,8 @@ class Playlist:
         self.replies: set[Reply] = set()
         self.allowance: float = 0
         """How many more of the session's own events may be played."""
+        self.stopped_by: Beat | None = None
+        """The beat that the budget does not allow. Nothing is played until this is cleared."""
         self._items: deque[Item] = deque()
         self._parked: dict[str, list[Item]] = {}
         self.events_left = 0
@@ -44,6 +46,7 @@ class Playlist:
         kept = [item for item in self._items if lane and item[0].lane != lane]
         self._parked = {each: items for each, items in self._parked.items() if lane and each != lane}
         self._items.clear()
+        self.stopped_by = self.stopped_by if kept else None
         self.events_left = 0
         self.put_first(kept)
 
@@ -51,19 +54,19 @@ class Playlist:
         """The next beat, unless a hold keeps it back."""
         if self._parked:
             self._release()
-        if not self._items:
+        if not self._items or self.stopped_by:
             return None
         beat = self._items[0][0]
         if beat.lane is None and (self._parked or self._holds(beat)):
             return None
         return beat
 
-    def take(self, span: float = inf) -> list[Item]:
-        """The beats that are allowed, not held, and within `span` microseconds."""
+    def take(self, admits: Callable[[Beat], bool], span: float = inf) -> list[Item]:
+        """The beats that are allowed, not held, within the budget, and within `span` microseconds."""
         taken: list[Item] = []
         self._release()
         items, parked, replies = self._items, self._parked, self.replies
-        while items:
+        while items and not self.stopped_by:
             beat = items[0][0]
             counts = beat.on_session_list
             holds = beat.is_cue and self._holds(beat)
@@ -71,10 +74,14 @@ class Playlist:
                 break
             if beat.gap > span or (self.allowance < 1 and (counts or (beat.gap and self.events_left))):
                 break
+            parks = holds or beat.lane in parked
+            if not parks and beat.unless not in replies and not admits(beat):
+                self.stopped_by = beat
+                break
             span -= beat.gap
             item = items.popleft()
             self.events_left -= counts
-            if beat.lane is not None and (holds or beat.lane in parked):
+            if beat.lane is not None and parks:
                 parked.setdefault(beat.lane, []).append(item)
                 continue
             self.allowance -= counts

@@ -7,10 +7,12 @@ from random import Random
 
 from donewatch.simulator.ledger import CALL_ID_KEYS, CONFIRMATION
 from donewatch.simulator.service import inputs
+from donewatch.simulator.service.meter import ends_the_turn
 from donewatch.simulator.service.player import Player
 from donewatch.simulator.service.refusal import Refusal
 from donewatch.simulator.service.updates import check_update
 from donewatch.simulator.story import moves, stops
+from donewatch.simulator.story.script import Script
 from donewatch.simulator.story.story import Story
 from donewatch.simulator.wire import Json, format_stamp, make_id, text_of
 
@@ -68,13 +70,12 @@ class Reactions:
             self._check_at_rest("updated", runs_too=True)
         if not changes:
             return
-        was_paused = self._ledger.idle_reason == "budget_reached"
+        was_paused = self._ledger.is_paused_at_budget
         with self._player.improvise() as story:
             script = story._script
             shown = {key: value for key, value in changes.items() if value != {}}
             if "budget" in changes:
-                self._player.playlist.replies.add(stops.budget_raise(script))
-                stops.change_budget(script, shown, restart=not self._on_rails)
+                self._change_budget(script, shown)
             else:
                 story.event("session.updated", **shown)
             # Metadata that is cleared shows in no event.
@@ -124,6 +125,7 @@ class Reactions:
             with self._player.improvise() as story:
                 story.pick_up()
                 self._reply(story, "\n".join(text_of(each) or each.get("description", "") for each in queued))
+            self._player.go_on()
 
     @property
     def _async_tools(self) -> bool:
@@ -139,6 +141,16 @@ class Reactions:
             raise Refusal("a workflow run is open", code="workflow_run_open")
         if self._store.session()["status"] in ("running", "rescheduling"):
             raise Refusal(f"a running session cannot be {verb}")
+
+    def _change_budget(self, script: Script, changes: Json) -> None:
+        playlist = self._player.playlist
+        stopped_by, playlist.stopped_by = playlist.stopped_by, None
+        if stopped_by:
+            # If only the turn's end is left, that is the fresh idle which follows the update.
+            stops.change_budget(script, changes, restart=not ends_the_turn(stopped_by))
+        else:
+            playlist.replies.add(stops.budget_raise(script))
+            stops.change_budget(script, changes, restart=not self._on_rails)
 
     def _answer(self, event: Json) -> list[Json]:
         kind = event["type"]
@@ -202,7 +214,7 @@ class Reactions:
         ledger = self._ledger
         if not self._pickup_due or self._on_rails or self._store.deleted or ledger.archived is not None:
             return
-        paused = ledger.status == "terminated" or ledger.idle_reason == "budget_reached"
+        paused = ledger.status == "terminated" or ledger.is_paused_at_budget
         blocked = ledger.calls_of(None) and not self._async_tools
         between_turns = ledger.primary not in ledger.working and (ledger.status == "idle" or ledger.busy)
         if not paused and not blocked and (between_turns or not self._player.playlist):

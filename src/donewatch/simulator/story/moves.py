@@ -94,8 +94,10 @@ def answer(script: Script, event: Json, *, cross_post: bool = True) -> None:
         script.write(kind, event | {"id": script.new_id()}, gap=0, child=call.child)
     else:
         script.write(kind, event, child=call.child)
-    if ledger.idle_reason != "budget_reached":
+    if not ledger.is_paused_at_budget:
         _go_on(script, call.child)
+    elif ledger.idle_reason == "requires_action":
+        _stay_paused(script, call.child)
     if kind == CONFIRMATION and call_id not in ledger.calls:
         denied = event["result"] == "deny"
         text = (event.get("deny_message") or "The user denied this call.") if denied else "ok"
@@ -113,6 +115,14 @@ def _go_on(script: Script, child: str | None) -> None:
         script.write("session.status_idle", stop("requires_action", listed or waiting))
     elif (child or ledger.primary) not in ledger.working:
         idle_thread(script, child, "requires_action")
+
+
+def _stay_paused(script: Script, child: str | None) -> None:
+    """At the cap an answer restarts nothing. The last one uncovers the budget as the reason."""
+    ledger = script.ledger
+    if not ledger.calls_of(child):
+        idle_thread(script, child, "budget_reached")
+    idle_session(script, "requires_action" if ledger.calls else "budget_reached")
 
 
 def terminate_thread(script: Script, child: str) -> None:

@@ -32,6 +32,7 @@ def interrupt(script: Script, event: Json, *, pause_runs: bool = True) -> None:
             moves.terminate_thread(script, thread_id)
     if session_wide and pause_runs:
         _set_runs(script, "running", "idle")
+        script.cue("runs_interrupted", {})
     if session_wide and (outcome := ledger.active_outcome):
         moves.end_outcome(script, outcome, "interrupted", "The session was interrupted.")
     if unfinished and not ledger.busy and (session_wide or hit):
@@ -44,6 +45,15 @@ def reach_budget(script: Script) -> None:
         script.cue("spend", {"cents": ledger.budget - ledger.cents, "thread": ledger.primary})
     for thread_id in list(ledger.working):
         moves.idle_thread(script, None if thread_id == ledger.primary else thread_id, "budget_reached")
+    pause_at_budget(script)
+
+
+def pause_at_budget(script: Script) -> None:
+    """Model requests that are under way stay open, for the rest of the story has their ends."""
+    ledger = script.ledger
+    for thread_id in list(ledger.working):
+        child = None if thread_id == ledger.primary else thread_id
+        moves.thread_status(script, child, "idle", moves.stop("budget_reached", []))
     _set_runs(script, "running", "idle")
     moves.idle_session(script, "requires_action" if ledger.calls else "budget_reached")
 
@@ -55,12 +65,13 @@ def budget_raise(script: Script) -> Reply:
 def change_budget(script: Script, changes: Json, *, restart: bool = True) -> None:
     """`changes` holds the new `budget`, and whatever else the same request changed."""
     ledger = script.ledger
+    was_paused = ledger.is_paused_at_budget
     script.write("session.updated", changes | {"metadata": changes.get("metadata", {})})
-    if not restart or ledger.idle_reason != "budget_reached":
+    if not restart or not was_paused:
         return
     paused = [each for each, thread in ledger.threads.items() if thread.stop_reason == "budget_reached"]
-    if not paused and not ledger.open_runs:
-        moves.idle_session(script, "end_turn")
+    if not paused and "idle" not in ledger.open_runs.values():
+        moves.idle_session(script, "requires_action" if ledger.calls else "end_turn")
         return
     script.write("session.status_running", gap=RESTART_AFTER_RAISE)
     _set_runs(script, "idle", "running")
