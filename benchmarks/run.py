@@ -32,8 +32,9 @@ TRACKER = """
 import donewatch, json, sys
 tracker = donewatch.Tracker()
 for line in open(sys.argv[1], encoding="utf-8"):
-    tracker.feed(line)
-    verdict = tracker.verdict()
+    if "donewatch." not in line[:20]:
+        tracker.feed(line)
+        verdict = tracker.verdict()
 print(json.dumps(verdict.to_dict()))
 """
 CLIENTS = {
@@ -204,12 +205,14 @@ def offline(command, story, path):
 def interfaces():
     turns = [sessions.long_turn(size) for size in (10_000, 100_000)]
     threads = [sessions.many_threads(size) for size in (100, 1000)]
+    crowds = [threads[1], sessions.many_threads(10_000)]
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder, "recording.jsonl"))
         for name, command, stories in (
             ("`replay`, 10,000 then 100,000 events", [DONEWATCH, "replay", "--json"], turns),
             ("`replay --timeline`, the same", [DONEWATCH, "replay", "--json", "--timeline"], turns),
             ("`Tracker` with a verdict after each event, the same", [sys.executable, "-c", TRACKER], turns),
+            ("`Tracker` likewise, 1,000 then 10,000 threads", [sys.executable, "-c", TRACKER], crowds),
             ("`report` from a file, 100 then 1,000 threads", [DONEWATCH, "report", "--json"], threads),
         ):
             yield scaling(name, *(offline(command, story, path) for story in stories))

@@ -21,6 +21,12 @@ def test_a_session_that_says_it_runs_never_stalls(status):
     assert judge(story, says(story, status), later=86400).state == "working"
 
 
+def test_a_status_that_we_do_not_know_is_reported_and_cannot_hang_a_wait():
+    story = begun()
+    verdict = judge(story, says(story, "suspended"), later=STALL + 1)
+    assert (verdict.state, verdict.unknown) == ("stalled", ["session.status=suspended"])
+
+
 @pytest.mark.parametrize("status", ["running", "idle"])
 def test_silence_at_the_cap_is_the_budget(status):
     story = begun(budget_usd=5)

@@ -1,6 +1,7 @@
 """All that holds the work up, each with what would clear it."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from donewatch.events.wire import format_stamp
 from donewatch.state.calls import Wait
@@ -25,6 +26,7 @@ def blockers(now: Situation, state: State, session: str) -> list[Blocker]:
     return found
 
 
+@lru_cache(maxsize=256)  # Most of a verdict's blockers were in the one before.
 def _blocker(kind: str, subject: str | None, at: At, message: str, thread: str | None = None) -> Blocker:
     return Blocker(kind, subject, thread, format_stamp(seconds(at)) if at else None, message)
 

@@ -1,6 +1,6 @@
 """The current task's warnings: signs that ended may not mean succeeded."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 
 from donewatch.state.accounts import NO_REPORT, Account, failure_of
@@ -32,7 +32,16 @@ def _born(thread: Thread) -> At:
     return thread.created_at or thread.first_status_at
 
 
-def _failed_threads(now: Situation, is_over: bool, accounts: Mapping[str, Account]) -> Iterator[Caveat]:
+def _failed_threads(now: Situation, is_over: bool, accounts: Mapping[str, Account]) -> Iterable[Caveat]:
+    threads = now.ledger.threads
+    if is_over or accounts:
+        return _thread_warnings(now, is_over, accounts)
+    if threads.failure_warnings is None:
+        threads.failure_warnings = list(_thread_warnings(now, is_over, accounts))
+    return threads.failure_warnings
+
+
+def _thread_warnings(now: Situation, is_over: bool, accounts: Mapping[str, Account]) -> Iterator[Caveat]:
     threads, task_at = now.ledger.threads, now.ledger.task_at
     suspects = {thread for thread in threads.failed.values() if thread.failed_at > task_at}
     for thread_id, account in accounts.items():

@@ -51,8 +51,10 @@ class Run:
 
     @property
     def current_phase(self) -> str | None:
+        if self.ended_at:
+            return None
         active = sorted((phase.started_at, phase.label) for phase in self.phases.values() if phase.is_active)
-        return ", ".join(label for _, label in active) if active and not self.ended_at else None
+        return ", ".join(label for _, label in active) or None
 
     @property
     def ending(self) -> str:

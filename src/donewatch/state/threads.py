@@ -5,6 +5,7 @@ from typing import NamedTuple
 from donewatch.events.wire import ADVISOR
 from donewatch.state.position import NEVER, At
 from donewatch.state.runs import Run
+from donewatch.verdict import Caveat
 
 NO_FAULT = ("end_turn", "requires_action", "budget_reached")
 
@@ -104,6 +105,8 @@ class Threads:
         self.delegates: dict[str, Thread] = {}
         """Subagents and advisors that the current task has heard of."""
         self._unclaimed: dict[str, Thread] = {}
+        self.failure_warnings: list[Caveat] | None = None
+        """Kept from one verdict to the next, as there can be hundreds. None once they are out of date."""
 
     def get(self, thread_id: str, name: str | None = None) -> Thread:
         thread = self.by_id.get(thread_id)
@@ -116,6 +119,8 @@ class Threads:
 
     def file(self, thread: Thread) -> None:
         """Put a thread that has changed into the sets where it now belongs."""
+        if thread.failed_at or not thread.is_child or thread.id in self._unclaimed:
+            self.failure_warnings = None
         for group, belongs in (
             (self.working, thread.works),
             (self.awaiting_answers, thread.idles_on("requires_action")),
@@ -129,6 +134,7 @@ class Threads:
                 group.pop(thread.id, None)
 
     def begin_task(self) -> None:
+        self.failure_warnings = None
         self.failed.clear()
         self.delegates.clear()
 
