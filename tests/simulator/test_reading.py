@@ -192,14 +192,10 @@ def test_a_thread_has_its_own_list_and_stream(simulator, http):
     story = Story()
     story.user()
     child = story.start_run().thread("Read chapter 1.", model="claude-haiku-5-5")
-    child.spend(0.25)
     live = simulator.add(story)
 
     (_, thread) = http.listed(live, "threads", limit=1)
-    assert (thread["agent"]["model"]["id"], thread["usage"]["list_cost"]["amount"]) == (
-        "claude-haiku-5-5",
-        "25",
-    )
+    assert thread["agent"]["model"]["id"] == "claude-haiku-5-5"
     assert ids(http.listed(live, f"threads/{child.id}/events")) == ids(child.events)
     assert http.listed(live, f"threads/{story.primary_id}/events") == live.events
     with http.listen(live, f"threads/{child.id}/stream") as stream:
@@ -247,3 +243,68 @@ def test_malformed_events_and_half_an_emoji_are_served_as_written(simulator, htt
     *_, message, _, idle = http.listed(simulator.add(story))
     assert message["content"][0]["text"] == "cut \ud83d"
     assert (idle["stop_reason"], idle["processed_at"]) == (7, "soon")
+
+
+@pytest.mark.parametrize("order", ["asc", "desc"])
+def test_the_session_list_pages_both_ways_while_older_sessions_appear(simulator, http, order):
+    added = [simulator.add(Story()).id for _ in range(5)][:: 1 if order == "asc" else -1]
+
+    def page(**params):
+        return http.get("/v1/sessions", params={"limit": 2, "order": order} | params).json()
+
+    first = page()
+    simulator.add(turns())
+    second = page(page=first["next_page"])
+
+    assert "prev_page" not in first
+    assert ids(first["data"] + second["data"]) == added[:4]
+    assert ids(page(page=second["prev_page"])["data"]) == added[:2]
+    moved = page(page=first["next_page"], **{"created_at[lt]": "2020-01-01T00:00:00Z"})
+    assert moved["error"]["type"] == "invalid_request_error"
+
+
+def test_a_version_filters_sessions_only_with_its_agent(simulator, http):
+    agent = simulator.add(Story()).session["agent"]
+
+    assert len(http.get("/v1/sessions?agent_version=9").json()["data"]) == 1
+    assert http.get(f"/v1/sessions?agent_version=9&agent_id={agent['id']}").json()["data"] == []
+
+
+def test_a_status_that_does_not_exist_and_too_many_previews_are_refused(simulator, http):
+    live = simulator.add(Story())
+
+    assert http.get("/v1/sessions?statuses[]=rescheduled").status_code == 400
+    assert http.page(live, "threads", **{"statuses[]": "done"}).status_code == 400
+    with http.listen(live, params={"event_deltas[]": ["agent.message"] * 101}) as stream:
+        assert stream.status_code == 400
+
+
+def test_a_reply_names_the_workspace(simulator, http):
+    assert http.get("/v1/sessions").headers["anthropic-workspace-id"].startswith("wrkspc_")
+
+
+def test_a_thread_has_stats_once_it_has_run_and_usage_once_it_has_stopped(simulator, http):
+    story = Story()
+    story.user()
+    story.spend(0.25)
+    story.end_turn()
+    live = simulator.add(story, played=0)
+
+    def primary():
+        return http.listed(live, "threads")[0]
+
+    assert (primary()["stats"], primary()["usage"]) == (None, None)
+    live.play(4)
+    assert (bool(primary()["stats"]), primary()["usage"]) == (True, None)
+    live.play()
+    assert primary()["usage"]["list_cost"]["amount"] == "25"
+
+
+def test_a_sessions_duration_grows_until_it_ends(simulator, http):
+    live = simulator.add(turns())
+    simulator.skew_clock(100)
+    assert http.session(live)["stats"]["duration_seconds"] > 100
+
+    live.archive()
+    simulator.skew_clock(1000)
+    assert 100 < http.session(live)["stats"]["duration_seconds"] < 200

@@ -77,3 +77,13 @@ def test_the_sdk_accepts_the_steps_that_no_recording_takes(simulator, sdk):
     assert (live.session["title"], live.session["status"]) == ("Renamed", "terminated")
     assert sdk.sessions.archive(live.id).archived_at
     assert sdk.sessions.delete(live.id).type == "session_deleted"
+
+
+def test_the_sdk_picks_files_by_id(simulator, sdk):
+    story = Story()
+    files = [story.output(f"{number}.json") for number in range(30)]
+    simulator.add(story)
+
+    assert [each.id for each in sdk.files.list(ids=[*files[1:], "file_unknown"]).data] == files[1:]
+    with pytest.raises(anthropic.BadRequestError):
+        sdk.files.list(ids=files, limit=5)

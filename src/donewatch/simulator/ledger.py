@@ -39,6 +39,8 @@ class ThreadState(NamedTuple):
     run: str | None = None
     status: str = "idle"
     stop_reason: str | None = None
+    has_run: bool = False
+    has_stopped: bool = False
     cents: int = 0
     overrides: Json | None = None
 
@@ -150,10 +152,15 @@ class Ledger:
         self._set_status(thread_id, _status_in(event), (event.get("stop_reason") or {}).get("type"), stamp)
 
     def _set_status(self, thread_id: str, status: str, reason: str | None, stamp: int) -> None:
-        self.threads[thread_id] = self.threads[thread_id]._replace(
-            status=status, stop_reason=reason, updated=stamp
+        thread, works = self.threads[thread_id], status in ("running", "rescheduling")
+        self.threads[thread_id] = thread._replace(
+            status=status,
+            stop_reason=reason,
+            updated=stamp,
+            has_run=True,
+            has_stopped=thread.has_stopped or not works,
         )
-        if status in ("running", "rescheduling"):
+        if works:
             self.working[thread_id] = None
             return
         self.working.pop(thread_id, None)

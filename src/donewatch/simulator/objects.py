@@ -42,8 +42,9 @@ def session_usage(ledger: Ledger) -> Json:
     return ledger.usage | usage_at(ledger.cents)
 
 
-def session_object(settings: Json, ledger: Ledger, created: int) -> Json:
-    updated = max(created, ledger.updated)
+def session_object(settings: Json, ledger: Ledger, created: int, now: int) -> Json:
+    updated = max(created, ledger.updated, ledger.archived or 0)
+    has_ended = ledger.archived is not None or ledger.status == "terminated"
     return {
         **settings,
         **ledger.overrides,
@@ -53,15 +54,20 @@ def session_object(settings: Json, ledger: Ledger, created: int) -> Json:
         "archived_at": None if ledger.archived is None else format_stamp(ledger.archived),
         "budget": budget_limit(ledger.budget),
         "usage": session_usage(ledger),
-        "stats": {"duration_seconds": (updated - created) / SECOND},
+        "stats": _stats(created, updated, now, has_ended),
         "outcome_evaluations": list(ledger.outcomes.values()),
     }
 
 
-def thread_object(settings: Json, ledger: Ledger, thread_id: str) -> Json:
+def _stats(created: int, updated: int, now: int, has_ended: bool) -> Json:
+    return {"duration_seconds": ((updated if has_ended else max(updated, now)) - created) / SECOND}
+
+
+def thread_object(settings: Json, ledger: Ledger, thread_id: str, now: int) -> Json:
     thread = ledger.threads[thread_id]
     is_primary = thread_id == ledger.primary
     overrides = thread.overrides or {}
+    has_ended = thread.status == "terminated"
     return {
         "id": thread_id,
         "type": "session_thread",
@@ -69,9 +75,9 @@ def thread_object(settings: Json, ledger: Ledger, thread_id: str) -> Json:
         "workflow_run_id": thread.run,
         "created_at": format_stamp(thread.created),
         "updated_at": format_stamp(thread.updated),
-        "archived_at": format_stamp(thread.updated) if thread.status == "terminated" else None,
-        "stats": {"duration_seconds": (thread.updated - thread.created) / SECOND},
-        "usage": usage_at(None if ledger.cents is None else thread.cents),
+        "archived_at": format_stamp(thread.updated) if has_ended else None,
+        "stats": _stats(thread.created, thread.updated, now, has_ended) if thread.has_run else None,
+        "usage": usage_at(None if ledger.cents is None else thread.cents) if thread.has_stopped else None,
         **overrides,
         "session_id": settings["id"],
         "status": thread.status,

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from starlette.requests import Request
 
 from donewatch.simulator.ledger import Output
-from donewatch.simulator.objects import environment_object, file_object, thread_object
+from donewatch.simulator.objects import environment_object, file_object
 from donewatch.simulator.service.faults import Faults, RouteName
 from donewatch.simulator.service.log import Place, Query
-from donewatch.simulator.service.paging import Paging, page_body
+from donewatch.simulator.service.paging import Paging, page_body, statuses_in
 from donewatch.simulator.service.refusal import Refusal
 from donewatch.simulator.service.session import LiveSession
+from donewatch.simulator.service.session_list import list_sessions
 from donewatch.simulator.service.store import ServerClock
 from donewatch.simulator.service.streams import EventStream
 from donewatch.simulator.wire import Json
@@ -39,6 +40,7 @@ PATHS: dict[RouteName, tuple[str, str]] = {
     "environment": ("GET", "/v1/environments/{environment_id}"),
 }
 PREVIEWED = frozenset({"agent.message", "agent.thinking"})
+MOST_VALUES = 100
 
 type Reply = Json | bytes | AsyncGenerator[bytes]
 
@@ -74,30 +76,9 @@ class Endpoints:
             return handler(exchange, live)
 
     def sessions(self, exchange: Exchange) -> Reply:
-        query = exchange.request.query_params
         paging = Paging(exchange.request, limit=20, most=100, order="desc")
-        statuses = query.getlist("statuses[]")
-
-        def show(live: LiveSession) -> Json | None:
-            session = live.session
-            agent = session["agent"]
-            stores = [each.get("memory_store_id") for each in session["resources"]]
-            matches = (
-                not live._store.deleted
-                and paging.since <= live._store.created < paging.before
-                and (not statuses or session["status"] in statuses)
-                and (not session["archived_at"] or query.get("include_archived") == "true")
-                and query.get("agent_id") in (None, agent["id"])
-                and query.get("agent_version") in (None, str(agent["version"]))
-                and query.get("deployment_id") in (None, session.get("deployment_id"))
-                and query.get("memory_store_id") in (None, *stores)
-            )
-            return session if matches else None
-
-        if "agent_version" in query and "agent_id" not in query:
-            raise Refusal("agent_version needs agent_id")
-        by_creation = sorted(self.live.values(), key=lambda each: each._store.created)
-        return self._page(exchange, paging, *paging.slice(by_creation, show))
+        page = list_sessions(list(self.live.values()), exchange.request.query_params, paging)
+        return self._page(exchange, paging, *page)
 
     def session(self, exchange: Exchange, live: LiveSession) -> Reply:
         return live.session
@@ -135,7 +116,10 @@ class Endpoints:
         return {"data": accepted}
 
     def stream(self, exchange: Exchange, live: LiveSession) -> Reply:
-        previews = frozenset(exchange.request.query_params.getlist("event_deltas[]"))
+        asked = exchange.request.query_params.getlist("event_deltas[]")
+        previews = frozenset(asked)
+        if len(asked) > MOST_VALUES:
+            raise Refusal(f"event_deltas: at most {MOST_VALUES} values")
         if previews - PREVIEWED:
             raise Refusal("event_deltas: only agent.message and agent.thinking have previews")
         stream = EventStream(
@@ -147,30 +131,34 @@ class Endpoints:
 
     def threads(self, exchange: Exchange, live: LiveSession) -> Reply:
         paging, store = Paging(exchange.request, limit=1000), live._store
-        statuses = exchange.request.query_params.getlist("statuses[]")
+        statuses = statuses_in(exchange.request.query_params)
 
         def show(thread_id: str) -> Json | None:
             wanted = not statuses or store.ledger.threads[thread_id].status in statuses
-            return thread_object(store.settings, store.ledger, thread_id) if wanted else None
+            return store.thread(thread_id) if wanted else None
 
         return self._page(exchange, paging, *paging.slice(list(store.ledger.threads), show))
 
     def thread(self, exchange: Exchange, live: LiveSession) -> Reply:
         store = live._store
-        return thread_object(store.settings, store.ledger, _child(exchange, live) or store.ledger.primary)
+        return store.thread(_child(exchange, live) or store.ledger.primary)
 
     def archive_thread(self, exchange: Exchange, live: LiveSession) -> Reply:
         live._reactions.archive_thread(_child(exchange, live) or live._store.ledger.primary)
         return self.thread(exchange, live)
 
     def files(self, exchange: Exchange) -> Reply:
-        paging, now = Paging(exchange.request, limit=20), self.time.now()
-        scope = exchange.request.query_params.get("scope_id")
+        query, now = exchange.request.query_params, self.time.now()
+        scope, ids = query.get("scope_id"), set(query.getlist("ids[]"))
+        if ids and (len(ids) > MOST_VALUES or "limit" in query or "page" in query):
+            raise Refusal(f"ids: at most {MOST_VALUES}, and not together with limit or page")
+        paging = Paging(exchange.request, limit=len(ids) or 20)
         outputs = [
             (live.id, output)
             for live in list(self.live.values())
             if scope in (None, live.id) and not live._store.deleted
             for output in list(live._store.ledger.outputs.values())
+            if not ids or output.file["id"] in ids
         ]
 
         def show(found: tuple[str, Output]) -> Json | None:
@@ -186,7 +174,7 @@ class Endpoints:
     def download(self, exchange: Exchange) -> Reply:
         _, output = self._output(exchange)
         if output.file.get("downloadable") is False:
-            raise Refusal("the file is not downloadable")
+            raise Refusal("the file is not downloadable", code="file_not_downloadable")
         return b" " * int(output.file["size_bytes"]) if output.content is None else output.content
 
     def environment(self, exchange: Exchange) -> Reply:
@@ -221,10 +209,17 @@ class Endpoints:
         bodies, following = log.page(query, Place(*paging.place) if paging.place else None, self.time.now())
         return self._page(exchange, paging, bodies, paging.cursor(*following) if following else None)
 
-    def _page(self, exchange: Exchange, paging: Paging, bodies: list[bytes], cursor: str | None) -> bytes:
+    def _page(
+        self,
+        exchange: Exchange,
+        paging: Paging,
+        bodies: list[bytes],
+        cursor: str | None,
+        previous: str | None = None,
+    ) -> bytes:
         if self.faults.take({"repeat_cursor"}, exchange.route, self.session_id_of(exchange.request)):
             cursor = paging.cursor(*paging.place or (0, 0))
-        return page_body(bodies, cursor)
+        return page_body(bodies, cursor, previous)
 
 
 def _child(exchange: Exchange, live: LiveSession) -> str | None:

@@ -13,7 +13,7 @@ from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from donewatch.simulator.service.endpoints import PATHS, Endpoints, Exchange, Reply
-from donewatch.simulator.service.faults import REQUEST_FAULTS, Cut, Fault, RouteName
+from donewatch.simulator.service.faults import REQUEST_FAULTS, STREAMS, Cut, Fault, RouteName
 from donewatch.simulator.service.refusal import Refusal
 from donewatch.simulator.wire import SECOND, encode, make_id
 
@@ -22,6 +22,7 @@ VERSIONS = ("2026-10-21", "2023-06-01")
 WORKER_KEY = "simulated-environment-key"
 PROXY_PAGE = b"<html><head><title>Bad Gateway</title></head><body><h1>Bad Gateway</h1></body></html>\n"
 STREAM_HEADERS = {"content-type": "text/event-stream", "cache-control": "private, no-cache, no-transform"}
+WORKSPACE = "wrkspc_simulated"
 PARAMETER_FAULTS = {"reject_types": "types[]", "reject_limit": "limit"}
 ANY_REQUEST_FAULTS = REQUEST_FAULTS - {"repeat_cursor", *PARAMETER_FAULTS}
 
@@ -99,6 +100,9 @@ class Gateway:
         if fault and (instead := await _strike(fault, request, headers)):
             return instead
         key = self._check_headers(request)
+        if logged.route not in STREAMS:
+            headers["anthropic-organization-id"] = "simulated"
+            headers["anthropic-workspace-id"] = request.headers.get("anthropic-workspace-id", WORKSPACE)
         if logged.route is None:
             raise Refusal(f"{request.method} {request.url.path} was not found", 404)
         reply = self.endpoints.answer(Exchange(request, logged.route, logged.body, key == WORKER_KEY))

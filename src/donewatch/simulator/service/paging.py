@@ -4,11 +4,14 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable, Sequence
 from zlib import crc32
 
+from starlette.datastructures import QueryParams
 from starlette.requests import Request
 
 from donewatch.simulator.service.log import FOREVER
 from donewatch.simulator.service.refusal import Refusal
 from donewatch.simulator.wire import Json, encode, parse_stamp
+
+STATUSES = ("idle", "running", "rescheduling", "terminated")
 
 
 class Paging:
@@ -36,13 +39,8 @@ class Paging:
         self, items: Sequence[T], show: Callable[[T], Json | None]
     ) -> tuple[list[bytes], str | None]:
         """A page of a list that only grows at its end. `show` gives None for what is filtered out."""
-        positions = range(len(items))
-        if self.descending:
-            positions = positions[self.place[0] if self.place else None :: -1]
-        elif self.place:
-            positions = positions[self.place[0] :]
         bodies: list[bytes] = []
-        for position in positions:
+        for position in range(len(items))[self.place[0] if self.place else 0 :]:
             if (shown := show(items[position])) is None:
                 continue
             if len(bodies) == self.limit:
@@ -67,6 +65,14 @@ class Paging:
         return position, queued_seen
 
 
-def page_body(bodies: list[bytes], cursor: str | None) -> bytes:
+def statuses_in(query: QueryParams) -> list[str]:
+    statuses = query.getlist("statuses[]")
+    if set(statuses) - set(STATUSES):
+        raise Refusal(f"statuses: must be among {', '.join(STATUSES)}")
+    return statuses
+
+
+def page_body(bodies: list[bytes], cursor: str | None, previous: str | None) -> bytes:
     next_page = b',"next_page":' + encode(cursor) if cursor else b""
-    return b'{"data":[%b]%b}' % (b",".join(bodies), next_page)
+    prev_page = b',"prev_page":' + encode(previous) if previous else b""
+    return b'{"data":[%b]%b%b}' % (b",".join(bodies), next_page, prev_page)

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from donewatch.clock import Clock
 from donewatch.simulator.ledger import Ledger
-from donewatch.simulator.objects import session_object, session_usage
+from donewatch.simulator.objects import session_object, session_usage, thread_object
 from donewatch.simulator.service.log import EventLog
 from donewatch.simulator.service.playlist import Item
 from donewatch.simulator.story.script import ADJACENT, Beat
@@ -45,11 +45,14 @@ class Store:
         self._stamps = array("q", [0])
 
     def session(self) -> Json:
-        session = session_object(self.settings, self.ledger, self.created)
+        session = session_object(self.settings, self.ledger, self.created, self._time.now())
         status, until = self._stale_status
         if self._time.now() < until and self.ledger.archived is None:
             session["status"] = status
         return session | self.pinned
+
+    def thread(self, thread_id: str) -> Json:
+        return thread_object(self.settings, self.ledger, thread_id, self._time.now())
 
     def publish(self, items: list[Item], *, streamed: bool = True) -> None:
         """Store beats so that the last one is stamped now, and none before what is already there."""

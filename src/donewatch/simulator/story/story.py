@@ -103,13 +103,13 @@ class Story(Actor):
     @property
     def session(self) -> Json:
         """The session object as it is now."""
-        return session_object(self._settings, self._script.ledger, self._script.start)
+        return session_object(self._settings, self._script.ledger, self._script.start, self._script.time)
 
     @property
     def threads(self) -> list[Json]:
         """The thread list as it is now, the primary first."""
         ledger = self._script.ledger
-        return [thread_object(self._settings, ledger, each) for each in ledger.threads]
+        return [thread_object(self._settings, ledger, each, self._script.time) for each in ledger.threads]
 
     @property
     def now(self) -> datetime:
