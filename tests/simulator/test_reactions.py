@@ -64,6 +64,9 @@ def test_an_outcome_starts_work_and_is_graded(simulator, http):
     live = simulator.add(Story(), pickup_delay=None)
 
     assert http.submit(live, OUTCOME).json()["data"][0]["outcome_id"].startswith("outc_")
+    assert "processed_at" in http.listed(live)[0]
+    assert http.session(live)["outcome_evaluations"][0]["result"] == "pending"
+    assert http.submit(live, OUTCOME).status_code == 400
     live.pick_up()
     assert http.session(live)["outcome_evaluations"][0]["result"] == "satisfied"
 
@@ -142,10 +145,16 @@ def test_partial_answers_repeat_the_idle_in_the_order_of_the_calls(simulator, ht
 
     http.give_result(live, first)
     assert last_stop(live)["event_ids"] == [second, third]
-    http.give_result(live, third)
-    assert last_stop(live)["event_ids"] == [second, third]
+    (early,) = http.give_result(live, third).json()["data"]
+    idle, queued = http.listed(live)[-2:]
+    assert idle["stop_reason"]["event_ids"] == [second, third]
+    assert (queued["id"], "processed_at" in queued, "processed_at" in early) == (early["id"], False, True)
     assert http.give_result(live, third).json() == {"data": []}
+
     http.give_result(live, second)
+    results = of_type(live, "user.custom_tool_result")
+    assert [each["custom_tool_use_id"] for each in results] == [first, second, third]
+    assert results[-1]["processed_at"] != early["processed_at"]
     assert last_stop(live) == {"type": "end_turn"}
 
 
@@ -369,3 +378,38 @@ def test_the_reply_to_an_answer_names_the_child_that_gets_it(simulator, http):
     call = child.ask()
 
     assert http.confirm(simulator.add(story), call).json()["data"][0]["session_thread_id"] == child.id
+
+
+def test_an_interrupt_aimed_at_the_primary_spares_children_and_runs(simulator, http):
+    story = started()
+    story.delegate()
+    story.start_run()
+    live = simulator.add(story)
+
+    http.submit(live, INTERRUPT | {"session_thread_id": story.primary_id})
+
+    assert [each["status"] for each in http.listed(live, "threads")] == ["idle", "running"]
+    assert not of_type(live, "workflow_run.status_idle")
+
+
+def test_the_object_follows_an_outcome_through_its_rounds(simulator, http):
+    story = Story()
+    story.define_outcome("A plan")
+    live = simulator.add(story)
+    assert http.session(live)["outcome_evaluations"][0]["result"] == "running"
+
+    with live.script() as more:
+        more.grade("needs_revision", "No dates.")
+    assert http.session(live)["outcome_evaluations"][0]["explanation"] == "No dates."
+
+
+@pytest.mark.parametrize(
+    "last", [{"type": "session.deleted", "id": "sevt_last"}, {"type": "donewatch.deleted"}]
+)
+def test_a_recorded_deletion_deletes_the_session(simulator, http, last):
+    live = simulator.add(Story.from_records([*started().events, last]), played=4)
+
+    with http.listen(live) as stream:
+        live.play()
+        assert [each["type"] for each in http.frames(stream, 1)] == ["session.deleted"]
+    assert http.page(live).status_code == 404

@@ -1,5 +1,6 @@
 """The official SDK, validating every reply, is the judge of the simulator's shapes."""
 
+import asyncio
 import json
 from itertools import islice
 from pathlib import Path
@@ -87,3 +88,31 @@ def test_the_sdk_picks_files_by_id(simulator, sdk):
     assert [each.id for each in sdk.files.list(ids=[*files[1:], "file_unknown"]).data] == files[1:]
     with pytest.raises(anthropic.BadRequestError):
         sdk.files.list(ids=files, limit=5)
+
+
+def test_the_sdks_tool_runner_answers_a_worker_call_and_a_childs_call(simulator):
+    @anthropic.beta_async_tool
+    async def bash(command: str) -> str:
+        """Runs nothing."""
+        return command
+
+    story = Story(environment="self_hosted")
+    story.user()
+    story.worker_tool("bash", {"command": "first"})
+    story.hold()
+    child = story.delegate()
+    story.end_turn()
+    child.custom_tool("bash", {"command": "second"})
+    child.hold()
+    child.report()
+    story.end_turn()
+    live = simulator.add(story)
+
+    async def run():
+        async with anthropic.AsyncAnthropic(base_url=simulator.url, api_key=simulator.worker_key) as client:
+            await client.beta.sessions.events.tool_runner(live.id, tools=[bash], max_idle=0.05).until_done()
+
+    asyncio.run(asyncio.wait_for(run(), 20))
+
+    assert [each["content"][0]["text"] for each in live.received] == ["first", "second"]
+    assert live.events[-1]["stop_reason"] == {"type": "end_turn"}

@@ -132,3 +132,14 @@ def test_the_kit_needs_neither_pytest_nor_the_detector():
 
     assert "uvicorn" in loaded.stdout.split()
     assert not {"pytest", "donewatch.state"} & set(loaded.stdout.split())
+
+
+def test_every_page_of_a_recorded_thread_list_counts():
+    story = Story()
+    story.delegate(model="claude-haiku-5-5")
+    story.delegate(model="claude-opus-5-6")
+    pages = [{"type": "donewatch.threads", "threads": [each]} for each in story.threads]
+
+    again = Story.from_records(story.events + pages)
+
+    assert [each["agent"] for each in again.threads] == [each["agent"] for each in story.threads]

@@ -91,6 +91,8 @@ class Ledger:
             self.queued.pop(event.get("id", ""), None)
         if kind == "span.model_request_start":
             self.model_requests[child] = event.get("id", "")
+            if self.outcomes and (outcome := self.active_outcome) and outcome["result"] == "pending":
+                self.outcomes[outcome["outcome_id"]] = outcome | {"result": "running"}
         elif kind == "span.model_request_end":
             self.model_requests.pop(child, None)
         elif (fold := FOLDS.get(kind)) and (child is None or kind in CALL_ID_KEYS):
@@ -244,7 +246,11 @@ class Ledger:
         if "result" not in event:
             news["result"] = "evaluating"
         elif event["result"] == "needs_revision":
-            news |= {"result": "running", "iteration": event["iteration"] + 1}
+            news |= {
+                "result": "running",
+                "iteration": event["iteration"] + 1,
+                "explanation": event["explanation"],
+            }
         else:
             news |= {key: event[key] for key in ("result", "explanation")}
             news["completed_at"] = format_stamp(stamp)

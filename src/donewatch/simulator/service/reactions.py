@@ -14,7 +14,7 @@ from donewatch.simulator.service.updates import check_update
 from donewatch.simulator.story import moves, stops
 from donewatch.simulator.story.script import Script
 from donewatch.simulator.story.story import Story
-from donewatch.simulator.wire import Json, format_stamp, make_id, text_of
+from donewatch.simulator.wire import Json, encode, format_stamp, make_id, text_of
 
 ASKS_TO_STOP = re.compile(r"\b(stop|cancel)\b", re.IGNORECASE)
 
@@ -46,7 +46,16 @@ class Reactions:
         self._ledger = player.store.ledger
         self._random = Random(f"sent to {player.store.settings['id']}")
         self._pickup_due = False
+        self._unread_outcome: Json | None = None
+        self._early_results: dict[str, Json] = {}
+        """Results that wait for the answer to an earlier call, by their call's id."""
         player.after_playing = self._pick_up_if_free
+
+    @property
+    def unread_input(self) -> list[Json]:
+        """An outcome is stamped on receipt, so it is not among the queued events."""
+        outcome = [self._unread_outcome] if self._unread_outcome and self._ledger.active_outcome else []
+        return [*self._ledger.queued.values(), *outcome]
 
     def send(self, body: object, *, from_worker: bool) -> list[Json]:
         events = inputs.check_send(body, self._ledger, async_tools=self._async_tools, from_worker=from_worker)
@@ -60,6 +69,7 @@ class Reactions:
                 accepted.append(event)
             else:
                 accepted.append(self._queue(event))
+            self._apply_early_results()
         self._player.go_on()
         return accepted
 
@@ -113,18 +123,15 @@ class Reactions:
         self._player.playlist.drop()
         with self._player.improvise() as story:
             story.event("session.deleted")
-        self._store.deleted = True
-        for log in self._store.logs.values():
-            for listener in log.listeners:
-                listener.ended = True
-                listener.wake()
 
     def pick_up(self) -> None:
         self._pickup_due = False
-        if queued := list(self._ledger.queued.values()):
+        if unread := self.unread_input:
+            self._unread_outcome = None
             with self._player.improvise() as story:
                 story.pick_up()
-                self._reply(story, "\n".join(text_of(each) or each.get("description", "") for each in queued))
+                moves.open_request(story._script, None)
+                self._reply(story, "\n".join(text_of(each) or each.get("description", "") for each in unread))
             self._player.go_on()
 
     @property
@@ -156,21 +163,40 @@ class Reactions:
         kind = event["type"]
         call_id = event[CALL_ID_KEYS[kind]]
         call = self._ledger.calls.get(call_id)
-        if call is None and kind != CONFIRMATION:
+        if kind != CONFIRMATION and (call is None or call_id in self._early_results):
             return []
-        if call is None or call.awaits[0] != kind or self._on_rails:
+        if kind != CONFIRMATION and self._is_behind_another_call(call_id):
+            self._early_results[call_id] = event
+            self._store.logs[None].queued[event["id"]] = (kind, encode(event))
             with self._player.improvise() as story:
-                story.event(**event)
+                story.event("session.status_idle", stop_reason=self._ledger.stop_reason)
         else:
-            settled = call.awaits if event.get("result") == "deny" else (kind,)
-            self._player.playlist.replies.update((call_id, each) for each in settled)
-            with self._player.improvise() as story:
-                moves.answer(story._script, event, cross_post=self.behaviour.cross_post_answers)
-            if call.child is None:
-                self._finish_unscripted_turn()
+            self._apply(call_id, event)
         # A result is stamped on receipt, but the list can then show another stamp.
         stamp = {} if kind == CONFIRMATION else {"processed_at": self._stamp()}
         return [event | stamp | ({"session_thread_id": call.child} if call and call.child else {})]
+
+    def _is_behind_another_call(self, call_id: str) -> bool:
+        # A story that is not held has answers of its own to come, which nothing here would notice.
+        waits = self._ledger.idle_reason == "requires_action" and self._player.playlist.peek() is None
+        return waits and not self._async_tools and call_id in self._ledger.calls_of(None)[1:]
+
+    def _apply_early_results(self) -> None:
+        while due := [each for each in self._early_results if each not in self._ledger.calls_of(None)[1:]]:
+            self._apply(due[0], self._early_results.pop(due[0]))
+
+    def _apply(self, call_id: str, event: Json) -> None:
+        kind, call = event["type"], self._ledger.calls.get(call_id)
+        if call is None or call.awaits[0] != kind or self._on_rails:
+            with self._player.improvise() as story:
+                story.event(**event)
+            return
+        settled = call.awaits if event.get("result") == "deny" else (kind,)
+        self._player.playlist.replies.update((call_id, each) for each in settled)
+        with self._player.improvise() as story:
+            moves.answer(story._script, event, cross_post=self.behaviour.cross_post_answers)
+        if call.child is None:
+            self._finish_unscripted_turn()
 
     def _interrupt(self, event: Json) -> None:
         ledger, playlist = self._ledger, self._player.playlist
@@ -182,8 +208,9 @@ class Reactions:
             return
         target, pause_runs = event.get("session_thread_id"), self.behaviour.interrupt_pauses_runs
         if target in (None, ledger.primary):
-            runs_go_on = not pause_runs and ledger.open_runs
-            if (ledger.status != "idle" or ledger.calls) and not runs_go_on:
+            runs_go_on = ledger.open_runs and (target or not pause_runs)
+            children_go_on = target and ledger.working.keys() - {target}
+            if (ledger.status != "idle" or ledger.calls) and not (runs_go_on or children_go_on):
                 playlist.drop()
         elif not ledger.threads[target].run:
             playlist.drop(target)
@@ -196,10 +223,13 @@ class Reactions:
 
     def _queue(self, event: Json) -> Json:
         is_outcome = event["type"] == "user.define_outcome"
-        if is_outcome:
-            event = {"max_iterations": 3, "outcome_id": make_id("outc", self._random)} | event
         with self._player.improvise() as story:
-            story.event(**event, processed_at=None)
+            if is_outcome:
+                defaults: Json = {"max_iterations": 3, "outcome_id": make_id("outc", self._random)}
+                self._unread_outcome = event = defaults | event
+                story.event(**event)
+            else:
+                story.event(**event, processed_at=None)
         if (delay := self.behaviour.pickup_delay) is not None:
             self._player.spawn(self._pick_up_after(delay))
         return event | {"processed_at": self._stamp()} if is_outcome else event

@@ -126,8 +126,8 @@ class LiveSession:
 
     def wait_until_played(self, timeout: float = 10) -> None:
         """Wait until the story is over and no input is queued."""
-        playlist, ledger = self._player.playlist, self._store.ledger
-        self._wait(lambda: not playlist and not ledger.queued, timeout, "the end of its story")
+        playlist, reactions = self._player.playlist, self._reactions
+        self._wait(lambda: not playlist and not reactions.unread_input, timeout, "the end of its story")
 
     def _wait(self, condition: Callable[[], bool], timeout: float, what: str) -> None:
         with self._lock:

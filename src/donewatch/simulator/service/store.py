@@ -114,3 +114,12 @@ class Store:
         log.append(kind, body, stamp, hidden_until)
         if streamed:
             log.broadcast(body)
+        if kind == "session.deleted" and beat.child is None:
+            self._delete()
+
+    def _delete(self) -> None:
+        self.deleted = True
+        for log in self.logs.values():
+            for listener in log.listeners:
+                listener.ended = True
+                listener.wake()

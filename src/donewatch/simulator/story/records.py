@@ -51,16 +51,21 @@ class Recording:
         self._events: list[Json] = []
         self._children: defaultdict[str, list[Json]] = defaultdict(list)
         notes: Json = {}
+        threads: dict[str, Json] = {}
         for line in lines:
             kind = str(line.get("type"))
             if kind == "donewatch.thread_events":
                 self._children[line["thread_id"]] += line["events"]
+            elif kind == "donewatch.threads":
+                # A live recording has a line for each page of each look.
+                threads |= {each["id"]: _without_nulls(each) for each in line["threads"]}
             elif kind.startswith("donewatch."):
                 notes[kind.removeprefix("donewatch.")] = line
             elif kind not in ("event_start", "event_delta"):
                 self._events.append(line)
         self._session: Json = notes.get("session", {}).get("session") or {}
-        self._threads = [_without_nulls(each) for each in notes.get("threads", {}).get("threads", ())]
+        self._threads = list(threads.values())
+        self._was_deleted = "deleted" in notes
         self._files: list[Json] = notes.get("outputs", {}).get("files", [])
         self._primary, primary_name = self._find_primary()
 
@@ -117,6 +122,8 @@ class Recording:
             script.cue("output", {"file": file, "content": None, "delay": 0})
         if self._session:
             script.cue("session", {"fields": self._session})
+        if self._was_deleted and all(each.get("type") != "session.deleted" for each in self._events):
+            script.write("session.deleted")
 
     def _start(self, default: int) -> int:
         lists = (self._events, *self._children.values())

@@ -11,7 +11,7 @@ RESTART_AFTER_RAISE = 1_700_000
 def interrupt(script: Script, event: Json, *, pause_runs: bool = True) -> None:
     ledger = script.ledger
     target = event.get("session_thread_id")
-    session_wide = target in (None, ledger.primary)
+    session_wide = target is None
     unfinished = ledger.status != "idle" or bool(ledger.calls)
     hit = dict.fromkeys([*ledger.working, *(call.child or ledger.primary for call in ledger.calls.values())])
     if not session_wide:
@@ -33,7 +33,7 @@ def interrupt(script: Script, event: Json, *, pause_runs: bool = True) -> None:
     if session_wide and pause_runs:
         _set_runs(script, "running", "idle")
         script.cue("runs_interrupted", {})
-    if session_wide and (outcome := ledger.active_outcome):
+    if target in (None, ledger.primary) and (outcome := ledger.active_outcome):
         moves.end_outcome(script, outcome, "interrupted", "The session was interrupted.")
     if unfinished and not ledger.busy and (session_wide or hit):
         moves.idle_session(script, "requires_action" if ledger.calls else "end_turn")
