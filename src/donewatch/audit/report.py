@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from donewatch.events import objects
-from donewatch.state.accounts import NO_REPORT, failure_of
+from donewatch.state.accounts import NO_REPORT, Finishers, failure_of
 from donewatch.state.position import At, seconds
 from donewatch.state.runs import Run
 from donewatch.state.session import SessionState
@@ -86,7 +86,7 @@ def build_report(state: SessionState, verdict: Verdict) -> Report:
             or (thread.id in flagged and NO_REPORT)
         )
     }
-    finishers = _finishers_by_task(state, [thread for thread in workers if thread not in failures])
+    finishers = Finishers((thread for thread in workers if thread not in failures), state.accounts)
     listed = {thread.id: thread for thread in map(objects.Thread.from_service, state.listed_threads.values())}
     in_runs = {thread_id for run in ledger.runs.values() for thread_id in run.thread_ids}
     asked = [call for call in state.history.calls.by_id.values() if call.asks]
@@ -101,7 +101,7 @@ def build_report(state: SessionState, verdict: Verdict) -> Report:
         failed_threads=[_failed(state, thread, failure, finishers) for thread, failure in failures.items()],
         repeated_work=[
             {"task": state.accounts[threads[0].id].task, "thread_ids": [thread.id for thread in threads]}
-            for threads in finishers.values()
+            for threads in finishers.by_task.values()
             if len(threads) > 1
         ],
         cost_outside_runs=_spending(thread for thread in listed.values() if thread.id not in in_runs),
@@ -140,37 +140,17 @@ def _time_covered(spans: list[tuple[At, At]]) -> float:
     return round(total, 3)
 
 
-def _finishers_by_task(state: SessionState, threads: list[Thread]) -> dict[str, list[Thread]]:
-    finishers = defaultdict(list)
-    for thread in threads:
-        account = state.accounts.get(thread.id)
-        has_finished = thread.stop_reason == "end_turn" or (account and account.has_finished)
-        if account and account.task_digest and has_finished and not thread.works:
-            finishers[account.task_digest].append(thread)
-    return finishers
-
-
-def _failed(
-    state: SessionState, thread: Thread, failure: Failure, finishers: dict[str, list[Thread]]
-) -> FailedThread:
-    account = state.accounts.get(thread.id)
-    twins = finishers.get(account.task_digest or "", []) if account else []
-    # The same words to another agent, or before this attempt, are a different piece of work.
-    twins = [twin for twin in twins if twin.stopped_at > thread.created_at]
-    twins = [
-        twin
-        for twin in twins
-        if twin.name == thread.name or thread.run or twin.created_at > thread.stopped_at
-    ]
+def _failed(state: SessionState, thread: Thread, failure: Failure, finishers: Finishers) -> FailedThread:
+    account, redone_by = state.accounts.get(thread.id), finishers.who_redid(thread)
     return FailedThread(
         thread.id,
         failure.cause,
-        redone=bool(twins),
+        redone=redone_by is not None,
         message=failure.message,
         task=account.task if account else None,
         agent=thread.name,
         run_id=thread.run.id if thread.run else None,
-        redone_by=twins[0].id if twins else None,
+        redone_by=redone_by,
     )
 
 

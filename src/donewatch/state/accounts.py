@@ -1,9 +1,9 @@
-"""What a child's own events say of it: its task, and why it failed if it did.
+"""What a child's own events say of it: its task, why it failed if it did, and who redid the task.
 
 They are kept apart from the session's events, because they can hold a `session.status_idle`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 lazy from hashlib import sha256
 
 from donewatch.events.wire import Json, dig, stamp_seconds, text_of
@@ -66,3 +66,25 @@ def failure_of(thread: Thread, account: Account | None) -> Failure | None:
     if account and account.failure:
         return account.failure
     return thread.failure if thread.has_failed else None
+
+
+class Finishers:
+    """Those of some threads, none of them failed, whose own events show which task they finished."""
+
+    def __init__(self, threads: Iterable[Thread], accounts: Mapping[str, Account]) -> None:
+        self._accounts = accounts
+        self.by_task: dict[str, list[Thread]] = {}
+        for thread in threads:
+            account = accounts.get(thread.id)
+            has_finished = thread.stop_reason == "end_turn" or (account and account.has_finished)
+            if account and account.task_digest and has_finished and not thread.works:
+                self.by_task.setdefault(account.task_digest, []).append(thread)
+
+    def who_redid(self, failed: Thread) -> str | None:
+        account = self._accounts.get(failed.id)
+        for twin in self.by_task.get(account.task_digest or "", ()) if account else ():
+            # The same words to another agent, or before this attempt, are a different piece of work.
+            is_same_work = twin.name == failed.name or failed.run or twin.created_at > failed.stopped_at
+            if is_same_work and twin.stopped_at > failed.created_at:
+                return twin.id
+        return None
