@@ -59,6 +59,12 @@ def serve(pipe, threads, live_seconds):
         small, large = (simulator.add(story, played=loaded) for story, loaded in stories)
         pipe.send((simulator.env, small.id, large.id, stories[1][1]))
         pipe.recv()
+        # The dashboard is not idle until it has read why threads failed.
+        reads = None
+        while reads != (reads := len(simulator.requests)):
+            time.sleep(2)
+        pipe.send("quiet")
+        pipe.recv()
         started, before = time.monotonic(), large.remaining
         for tick in count(1):
             large.play(EVENTS_A_SECOND // 50)
@@ -162,7 +168,10 @@ def measure(quick: bool = False) -> list[tuple[str, str, str]]:
         with Terminal(env, large_id) as terminal:
             first_paint = terminal.until(b"loading") - terminal.started
             large = terminal.until(_LOADED) - terminal.started
-            terminal.rest(3)  # It reads why threads failed.
+            pipe.send("wait")
+            while not pipe.poll():
+                terminal.rest(0.2)
+            pipe.recv()
             before = terminal.cpu_seconds()
             terminal.rest(seconds)
             idle = (terminal.cpu_seconds() - before) / seconds

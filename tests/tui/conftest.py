@@ -73,8 +73,8 @@ async def _using(source, size):
 
 @pytest.fixture
 def watch(simulator):
-    def start(*sessions, size=(80, 24), recheck=30):
-        service = Service(base_url=simulator.url, api_key=simulator.api_key)
+    def start(*sessions, size=(80, 24), recheck=30, **access):
+        service = Service(base_url=simulator.url, api_key=simulator.api_key, **access)
         ids = [getattr(session, "id", session) for session in sessions]
         return _using(Workspace(service, ids, Criteria(), recheck, Signals()), size)
 

@@ -1,7 +1,10 @@
 """The player's keys, and the cost meter."""
 
+import threading
+
 import pytest
 
+from donewatch.recording.replay import Timeline
 from donewatch.testing import Story
 from donewatch.tui.model.meter import Meter
 
@@ -31,6 +34,24 @@ async def test_it_steps_and_jumps_between_verdicts(replay):
         await user.sees("Do the work.", but_not="Made.")
         await user.press("0")
         await user.sees("event 1 of", "No messages yet.")
+
+
+async def test_a_jump_does_not_wait_for_the_rest_of_the_recording(replay, monkeypatch):
+    changes, may_go_on = Timeline.changes, threading.Event()
+
+    def held_after_the_block(timeline):
+        for change in changes(timeline):
+            yield change
+            if change.decision.state == "blocked":
+                may_go_on.wait()
+
+    monkeypatch.setattr(Timeline, "changes", held_after_the_block)
+    async with replay(approval()) as user:
+        await user.press("n")
+        await user.sees("◆ blocked")
+        await user.press("n")
+        may_go_on.set()
+        await user.sees("● working")
 
 
 async def test_it_seeks_changes_speed_and_plays_to_the_end(replay):

@@ -27,7 +27,7 @@ def review():
 async def test_the_views_of_a_run_that_waits_for_approval(replay, snapshot, size):
     async with replay(review(), size) as user:
         user.app.source.seek(0.44)
-        await user.sees("◆ blocked", "model_rate_limited_error", but_not="failed: retries_exhausted")
+        await user.sees("◆ blocked", "rate_limited_error (1 redone)", but_not="failed: retries_exhausted")
         for key, name in enumerate(["overview", "threads", "events", "timeline", "cost", "messages"], 1):
             await user.press(str(key))
             assert await user.settled_screen() == snapshot(name=name)
@@ -40,7 +40,7 @@ async def test_the_views_of_a_run_that_waits_for_approval(replay, snapshot, size
         assert await user.settled_screen() == snapshot(name="failed thread")
 
         await user.press("escape", "1", "$")
-        await user.sees("✓ done", "model_request_failed_error", but_not="retries_exhausted")
+        await user.sees("✓ done", "model_request_failed_error (1 redone)", but_not="retries_exhausted")
         assert await user.settled_screen() == snapshot(name="done")
 
 

@@ -98,6 +98,52 @@ async def test_only_failed_and_opened_threads_are_read(watch, simulator):
         await user.until(lambda: session.open_streams == 1)
 
 
+async def test_the_cause_of_every_failed_thread_is_read(watch, simulator):
+    story = at_work()
+    run = story.start_run("Audit")
+    for _ in range(210):
+        run.thread().fail("model_overloaded_error")
+    async with watch(simulator.add(story), max_reads_per_minute=60_000) as user:
+        await user.sees("210 threads failed: model_overloaded_error", but_not="to go")
+
+
+async def test_a_prompt_retry_is_found_unasked_and_a_late_one_with_r(watch, simulator):
+    story = at_work()
+    run = story.start_run("Audit")
+    first, second = run.thread("Part A."), run.thread("Part B.")
+    first.fail("error_a")
+    second.fail("error_b")
+    later = [run.thread(task) for task in ("Part A.", *(f"Part {n}." for n in range(8)), "Part B.")]
+    for thread in later:
+        thread.finish()
+    async with watch(simulator.add(story)) as user:
+        await user.sees("↻ 1 thread failed: error_a (1 redone)", "✗ 1 thread failed: error_b")
+        assert later[-1].id not in threads_read(simulator)
+
+        await user.press("r")
+        await user.sees("↻ 1 thread failed: error_b (1 redone)")
+        await user.press("2", "/")
+        await user.type("redone error_b")
+        await user.press("enter")
+        await user.sees("↻ redone  error_b", but_not="error_a")
+        await user.press("enter")
+        await user.sees(f"Redone by {later[-1].id}")
+
+
+async def test_the_log_wraps_long_lines(watch, simulator):
+    story = at_work()
+    for number in range(20):
+        story.say("界 word " * 25 + f"end{number}.")
+    async with watch(simulator.add(story)) as user:
+        await user.press("3")
+        await user.sees("agent.message", but_not="end19.")
+        await user.press("w")
+        await user.sees("end19.", "following")
+        await user.press("g")
+        await user.sees("user.message", "end0.")
+        assert {strip.cell_length for strip in user.strips} == {80}
+
+
 async def test_a_message_appears_as_it_is_written(watch, simulator):
     async with watch(simulator.add(at_work())) as user:
         await user.sees("● live")
@@ -169,6 +215,18 @@ async def test_the_workspace_follows_only_its_liveliest_sessions(watch, simulato
         await user.press("enter")
         await user.sees("✓ done", "Final message")
     assert [verdict.state for verdict in user.app.source.parting_verdicts()] == ["done"]
+
+
+async def test_more_sessions_than_the_read_budget_can_attach_get_verdicts_in_turn(watch, simulator):
+    sessions = [simulator.add(at_work()) for _ in range(100)]
+    async with watch(*sessions, max_reads_per_minute=100) as user:
+        await user.sees("100 sessions", " loading", "● working")
+        await user.press("G")
+        await user.sees("waits for its turn")
+        assert simulator.open_streams < 50
+
+        await user.press("enter")
+        await user.until(lambda: sessions[-1].open_streams == 1)
 
 
 async def test_the_cursor_stays_on_its_session_as_rows_move(watch, simulator):

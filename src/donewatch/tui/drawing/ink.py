@@ -43,6 +43,16 @@ def clip(part: Part, width: int) -> Strip:
     return line(whole.crop(0, width - 1), ("…", FAINT)) if width > 0 else BLANK
 
 
+def broken(strip: Strip, width: int, most: int) -> list[Strip]:
+    """A line over at most so many, the further ones indented."""
+    if most == 1 or strip.cell_length <= width:
+        return [clip(strip, width)]
+    # Between words if there is a space near the end, and never within a wide character.
+    fits = chop_cells(strip.text, max(width, 2))[0]
+    cut = cell_len(fits[: fits.rfind(" ", len(fits) * 2 // 3) + 1] or fits)
+    return [strip.crop(0, cut), *broken(line("    ", strip.crop(cut)), width, most - 1)]
+
+
 def column(part: Part, width: int, *, right: bool = False) -> Strip:
     clipped = clip(part, width)
     padding = " " * (width - clipped.cell_length)

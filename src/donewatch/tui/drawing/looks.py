@@ -36,6 +36,7 @@ STATUSES = {
     Status.IDLE: Look("○", FAINT),
 }
 WARNING = Look("▲", ALERT)
+REDONE = Look("↻", GOOD)
 LOADING = Look("◌", FAINT)
 CONNECTIONS = {
     "connecting": LOADING("connecting"),
@@ -107,12 +108,13 @@ def thread_time(subject: Subject, thread: Thread) -> str:
 
 
 def matching_threads(subject: Subject, thread_ids: Iterable[str], words: list[str]) -> list[str]:
-    """Those whose id, name, status or cause of failure holds every word."""
+    """Those whose id, name, status or cause of failure holds every word, `redone` among them."""
     if not words:
         return list(thread_ids)
     census, threads = subject.census, subject.state.ledger.threads.by_id
+    fates = {each: f"{why} {'redone' * (each in census.redone_by)}" for each, why in census.failures.items()}
     found = [
-        (each, f"{each} {threads[each].name} {census.statuses[each]} {census.failures.get(each, '')}".lower())
+        (each, f"{each} {threads[each].name} {census.statuses[each]} {fates.get(each, '')}".lower())
         for each in thread_ids
     ]
     for word in words:

@@ -13,7 +13,7 @@ from donewatch.text import count, one_line
 from donewatch.tui.drawing import looks
 from donewatch.tui.drawing.gist import input_gist
 from donewatch.tui.drawing.ink import ALERT, FAINT, elapsed, joined, line, spread, wrapped
-from donewatch.tui.drawing.looks import STATUSES, WARNING, Look, tally, thread_name
+from donewatch.tui.drawing.looks import REDONE, STATUSES, WARNING, Look, tally, thread_name
 from donewatch.tui.model.census import Place, Status
 from donewatch.tui.model.subject import Subject
 from donewatch.verdict import Verdict
@@ -139,11 +139,15 @@ def _problems(subject: Subject, verdict: Verdict) -> list[tuple[Look, str, Targe
         else:
             others.append((WARNING, warning.message, Target("events", warning.id) if warning.id else None))
     found: list[tuple[Look, str, Target | None]] = []
-    for cause, ids in sorted(by_cause.items(), key=lambda item: (-len(item[1]), item[0])):
+    lost = {cause: len(set(ids).difference(subject.census.redone_by)) for cause, ids in by_cause.items()}
+    for cause, ids in sorted(by_cause.items(), key=lambda item: (-lost[item[0]], item[0])):
         target = Target("thread", ids[0]) if len(ids) == 1 else Target("threads", f"failed {cause}")
         # The service's own words are all that tells one `child_failed` from another.
         said = failures[ids[0]] if len(ids) == 1 and cause == "child_failed" else cause
-        found.append((failed, f"{count(len(ids), 'thread')} failed: {said}", target))
+        text = f"{count(len(ids), 'thread')} failed: {said}"
+        if redone := len(ids) - lost[cause]:
+            text += f" ({redone:,} redone)"
+        found.append((failed if lost[cause] else REDONE, text, target))
     if verdict.unknown:
         others.append((Look("?", FAINT), f"not understood: {', '.join(verdict.unknown)}", None))
     return found + others

@@ -1,17 +1,17 @@
 """Every thread's status, grouped and counted. Only the threads that an event names are looked at again."""
 
-from bisect import insort
+from bisect import bisect_right, insort
 from collections import Counter
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
 from donewatch.events.wire import Json, dig, stamp_seconds
-from donewatch.state.accounts import NO_REPORT, failure_of
+from donewatch.state.accounts import NO_REPORT, Finishers, failure_of
 from donewatch.state.ledger import Ledger
 from donewatch.state.session import SessionState
 from donewatch.state.situation import Situation
-from donewatch.state.threads import Failure, Thread
+from donewatch.state.threads import Failure, Thread, Threads
 from donewatch.verdict import Verdict
 
 _THREAD_FIELDS = ("session_thread_id", "from_session_thread_id", "to_session_thread_id")
@@ -43,6 +43,8 @@ class Census:
     def __init__(self) -> None:
         self.statuses: dict[str, Status] = {}
         self.failures: dict[str, Failure] = {}
+        self.redone_by: dict[str, str] = {}
+        """For a failed thread, the one that finished its task, as far as their own events have been read."""
         self.groups: dict[Place, Group] = {}
         self.run_counts: dict[str, Counter[Status]] = {}
         self.turns: dict[str, list[tuple[float, Status]]] = {}
@@ -93,6 +95,19 @@ class Census:
                 else:
                     self.failures.pop(thread_id, None)
         self._stale, self._stale_runs = {}, set()
+        self._find_redone(state)
+
+    def successors(self, thread: Thread, threads: Threads, most: int) -> list[str]:
+        """The first threads of its phase or kind that were created after it stopped."""
+        ids = self.groups[self._places[thread.id]].ids
+        start = bisect_right(ids, thread.stopped_at, key=lambda each: threads.by_id[each].created_at)
+        return ids[start : start + most]
+
+    def _find_redone(self, state: SessionState) -> None:
+        by_id, failures = state.ledger.threads.by_id, self.failures
+        read = (by_id[each] for each in state.accounts if each in by_id and each not in failures)
+        finishers = Finishers((each for each in read if failures and not each.is_advisor), state.accounts)
+        self.redone_by = {each: twin for each in failures if (twin := finishers.who_redid(by_id[each]))}
 
     def _notice_turn(self, kind: str, event: Json) -> None:
         if (time := stamp_seconds(event.get("processed_at"))) is None:

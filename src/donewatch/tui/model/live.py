@@ -20,6 +20,8 @@ lazy from donewatch.actions.send import interrupt, send_message_to
 lazy from donewatch.actions.stop import Stopper
 lazy from donewatch.plan import STOP_TIMEOUT
 
+_READ_IN_A_BURST, _READS_YIELDED = 200, 8
+
 
 class Live(Subject, Observer):
     def __init__(
@@ -30,6 +32,7 @@ class Live(Subject, Observer):
             service, session_id, criteria, recheck=recheck, observers=[self], previews=True
         )
         self._is_following = True
+        self.has_verdict = asyncio.Event()
         super().__init__(self._monitor.state, signals)
 
     @property
@@ -86,6 +89,7 @@ class Live(Subject, Observer):
 
     def on_verdict(self, verdict: Verdict) -> None:
         self._judge(verdict)
+        self.has_verdict.set()
 
     async def follow_thread(self, thread_id: str, on_events: Callable[[list[Json]], None]) -> None:
         def take(events: list[Json]) -> None:
@@ -96,7 +100,10 @@ class Live(Subject, Observer):
 
         await follow_thread(self._monitor.client, self.id, thread_id, take)
 
-    async def _read_cause(self, thread_id: str) -> None:
+    async def _read_thread(self, thread_id: str) -> None:
+        if len(self.state.accounts) > _READ_IN_A_BURST:
+            # Each of the few readers leaves most of the read budget to the rechecks, which queue behind it.
+            await self._service.clock.sleep(_READS_YIELDED * 60 / self._service.reads_per_minute)
         await read_child(self._monitor, thread_id)
         self._judge_again()
 

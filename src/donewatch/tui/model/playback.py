@@ -9,14 +9,16 @@ from math import inf
 from typing import NamedTuple
 
 from donewatch.events.wire import Json, cost_cents, stamp_seconds
-from donewatch.recording.replay import Change, Timeline
+from donewatch.recording.replay import Timeline
 from donewatch.state.session import NOTE
-from donewatch.tasks import call_user_code
+from donewatch.tasks import call_user_code, together
 from donewatch.tui.model.subject import Signals, Subject
 from donewatch.verdict import Verdict
 
 _FRAME = 0.1
 _EVENTS_AT_ONCE = 500
+_FAR = 5000
+"""After a seek over more events, the old verdict is not shown beside the new position."""
 _SLOWEST, _FASTEST = 0.25, 4096.0
 
 
@@ -28,8 +30,12 @@ class Moment(NamedTuple):
 
 
 class Playback(Subject):
+    reads_are_free = True
+
     def __init__(self, timeline: Timeline, speed: float, signals: Signals) -> None:
         self._timeline = timeline
+        # Judged before the search for changes begins, so that its thread finds that state complete.
+        self._last_verdict = timeline.end.verdict()
         self.speed = speed
         self.is_paused = False
         times, end = timeline.times, timeline.end
@@ -40,7 +46,8 @@ class Playback(Subject):
         self.moment = self.start
         self._shown = Moment(-inf, 0)
         self._moved = asyncio.Event()
-        self._changes: list[Change] | None = None
+        self._changes: list[Moment] = []
+        """The changes of verdict found so far. Infinity closes the list."""
         self._costs_read = 0
         self._costs, self._thread_events = _read_notes(timeline.records)
         super().__init__(timeline.beginning(), signals)
@@ -57,7 +64,7 @@ class Playback(Subject):
         return self.moment.time
 
     def parting_verdict(self) -> Verdict:
-        return self._timeline.end.verdict()
+        return self._last_verdict
 
     def toggle_pause(self) -> None:
         self.is_paused = not self.is_paused and self.moment != self.end
@@ -82,23 +89,30 @@ class Playback(Subject):
     async def jump(self, forward: bool) -> None:
         """To the next or the previous change of verdict."""
         self.is_paused = True
-        if self._changes is None:
-            # It judges after every event, which on a long recording would freeze the screen.
-            self._changes = await call_user_code(list, self._timeline.changes())
-        moments = [Moment(change.time, change.events) for change in self._changes or ()]
+        while not (self._changes and self._changes[-1] > self.moment):
+            await asyncio.sleep(_FRAME / 5)
         if forward:
-            self.go_to(min((each for each in moments if each > self.moment), default=self.end))
+            self.go_to(next(each for each in self._changes if each > self.moment))
         else:
-            self.go_to(max((each for each in moments if each < self.moment), default=self.start))
+            self.go_to(max((each for each in self._changes if each < self.moment), default=self.start))
 
     async def run(self) -> None:
+        await together(self._play(), call_user_code(self._find_changes, self._timeline))
+
+    def _find_changes(self, timeline: Timeline) -> None:
+        """In a thread: it judges after every event, which on a long recording would freeze the screen."""
+        for change in timeline.changes():
+            self._changes.append(Moment(change.time, change.events))
+        self._changes.append(Moment(inf, 0))
+
+    async def _play(self) -> None:
         while True:
             self._moved.clear()
             await self._catch_up()
             is_playing, since = self.connection == "replay", time.monotonic()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._moved.wait(), _FRAME if is_playing else None)
-            if self.connection == "replay" and not self._moved.is_set():
+            if is_playing and self.connection == "replay" and self.moment == self._shown:
                 self.go_to(self._after((time.monotonic() - since) * self.speed))
 
     def _after(self, seconds: float) -> Moment:
@@ -112,6 +126,8 @@ class Playback(Subject):
                 self._start_over(timeline.beginning())
                 self.verdict, self._shown, self._costs_read = None, Moment(-inf, 0), 0
             done = self._shown.events
+            if self.moment.events - done > _FAR:
+                self.verdict = None
             events = timeline.events[done : min(self.moment.events, done + _EVENTS_AT_ONCE)]
             self.state.history.add(events)
             self._take(events)
@@ -126,7 +142,7 @@ class Playback(Subject):
         if self.moment == self.end:
             self.state, self._counted_at = timeline.end.state, None
             self.meter.read(self.end.time, self.state.history.usage.cost)
-        self._judge(timeline.end.verdict() if self.moment == self.end else self.state.verdict(self.now()))
+        self._judge(self._last_verdict if self.moment == self.end else self.state.verdict(self.now()))
 
     def _own_events(self, thread_id: str) -> list[Json]:
         events = self._thread_events.get(thread_id, {}).values()
@@ -137,13 +153,13 @@ class Playback(Subject):
         while True:
             events = self._own_events(thread_id)[passed_on:]
             if events:
-                await self._read_cause(thread_id)
+                await self._read_thread(thread_id)
             on_events(events)
             passed_on += len(events)
             await asyncio.sleep(_FRAME * 2)
 
-    async def _read_cause(self, thread_id: str) -> None:
-        if events := self._own_events(thread_id):
+    async def _read_thread(self, thread_id: str) -> None:
+        if self.state is not self._timeline.end.state and (events := self._own_events(thread_id)):
             self.state.note({"type": NOTE + "thread_events", "thread_id": thread_id, "events": events})
             self._census.doubt([thread_id])
             self._moved.set()

@@ -3,20 +3,15 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from itertools import islice
 
 from donewatch.events.wire import Json, cost_cents, dig, stamp_seconds
 from donewatch.state.calls import Wait
 from donewatch.state.session import SessionState
-from donewatch.tasks import for_each
 from donewatch.tui.model.census import Census
+from donewatch.tui.model.inquiry import Inquiry
 from donewatch.tui.model.meter import Meter
 from donewatch.tui.model.transcript import Transcript
 from donewatch.verdict import Verdict
-
-# Each cause costs a read. Beyond these, a thread's cause is read when the thread is opened.
-_MOST_CAUSES = 200
-_CAUSES_AT_ONCE = 4
 
 
 class Signals:
@@ -28,6 +23,8 @@ class Signals:
 
 
 class Subject(ABC):
+    reads_are_free = False
+
     def __init__(self, state: SessionState, signals: Signals) -> None:
         self.id = state.session_id or "recording"
         self.signals = signals
@@ -35,7 +32,7 @@ class Subject(ABC):
         """None until the history has been read."""
         self.waits: list[Wait] = []
         self.judged_time = 0.0
-        self._has_unread_causes = asyncio.Event()
+        self._has_news_of_threads = asyncio.Event()
         self._start_over(state)
 
     def _start_over(self, state: SessionState) -> None:
@@ -44,7 +41,7 @@ class Subject(ABC):
         self._counted_at: int | None = None
         self.began: float | None = None
         """The time of the first event."""
-        self._causes_asked: set[str] = set()
+        self.inquiry = Inquiry(reads_are_free=self.reads_are_free)
 
     @property
     def session(self) -> Json | None:
@@ -81,7 +78,7 @@ class Subject(ABC):
         """Pass on a child's own events until cancelled."""
 
     @abstractmethod
-    async def _read_cause(self, thread_id: str) -> None: ...
+    async def _read_thread(self, thread_id: str) -> None: ...
 
     @abstractmethod
     def parting_verdict(self) -> Verdict: ...
@@ -92,22 +89,20 @@ class Subject(ABC):
         if self._counted_at != self.state.revision:
             self._counted_at = self.state.revision
             self._census.update(self.state, self.state.situation(self.now()), self.verdict)
-            if self.verdict and self._census.failures:
-                self._has_unread_causes.set()
+            self._has_news_of_threads.set()
         return self._census
 
-    async def read_causes(self) -> None:
-        """The session's stream does not say why a thread failed. Its own events do."""
-        while await self._has_unread_causes.wait():
-            self._has_unread_causes.clear()
-            thread_ids = self._unread_causes()
-            self._causes_asked.update(thread_ids)
-            await for_each(thread_ids, self._read_cause, _CAUSES_AT_ONCE)
+    async def read_threads(self) -> None:
+        """Until cancelled."""
+        while True:
+            self._has_news_of_threads.clear()
+            threads = self.state.ledger.threads
+            if not (self.verdict and await self.inquiry.read_some(self.census, threads, self._read_thread)):
+                await self._has_news_of_threads.wait()
 
-    def _unread_causes(self) -> list[str]:
-        threads, asked = self.state.ledger.threads, self._causes_asked
-        unread = (each for each in self.census.failures if each not in asked and not threads.is_primary(each))
-        return list(islice(unread, _MOST_CAUSES - len(asked)))
+    def read_every_thread(self) -> None:
+        self.inquiry.is_thorough = True
+        self._has_news_of_threads.set()
 
     def _take(self, events: list[Json]) -> None:
         self.transcript.add(events)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 from donewatch.api.client import Client, path_of
 from donewatch.api.paging import pages
@@ -10,6 +10,7 @@ from donewatch.api.service import Service
 from donewatch.errors import Undetermined
 from donewatch.events.wire import Json, stamp_seconds
 from donewatch.state.situation import Criteria
+from donewatch.tasks import for_each
 from donewatch.tui.model.live import Live
 from donewatch.tui.model.subject import Signals
 from donewatch.verdict import State, Verdict
@@ -19,6 +20,8 @@ FOLLOWED = 20
 _MOST_FOLLOWED = 50
 _AT_WORK = ("running", "rescheduling")
 _QUICKEST_RELIST = 5.0
+_ATTACHED_AT_ONCE = 10
+_LONGEST_TURN = 15.0
 
 
 class Workspace:
@@ -40,6 +43,7 @@ class Workspace:
         self._criteria, self._recheck = criteria, recheck
         self._opened = set(self.named)
         self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._group: asyncio.TaskGroup | None = None
         self._needs_tasks = asyncio.Event()
         for session_id in self.named:
             self._follow(session_id)
@@ -53,9 +57,11 @@ class Workspace:
         return (live and live.session) or self.listed.get(session_id) or {}
 
     def open(self, session_id: str) -> Live:
-        """A session that has been opened stays followed."""
+        """A session that has been opened does not wait for its turn, and stays followed."""
         self._opened.add(session_id)
-        return self._follow(session_id)
+        live = self._follow(session_id)
+        self._start(live)
+        return live
 
     def parting_verdicts(self) -> list[Verdict]:
         """Of the sessions that were named or opened, and of any other that waits for an answer."""
@@ -68,16 +74,27 @@ class Workspace:
     async def run(self) -> None:
         """Until cancelled, or until the first listing fails."""
         try:
-            async with asyncio.TaskGroup() as tasks:
+            async with asyncio.TaskGroup() as self._group:
                 if not self.named:
-                    tasks.create_task(self._keep_listing())
+                    self._group.create_task(self._keep_listing())
                 while await self._needs_tasks.wait():
                     self._needs_tasks.clear()
-                    for session_id, live in self.followed.items():
-                        if session_id not in self._tasks:
-                            self._tasks[session_id] = tasks.create_task(live.run())
+                    await for_each(list(self.followed), self._attach, _ATTACHED_AT_ONCE)
         except* Undetermined as errors:
             raise errors.exceptions[0] from None
+
+    async def _attach(self, session_id: str) -> None:
+        """In turn, or hundreds would spend the read budget on opening streams before any had a verdict."""
+        if (live := self.followed.get(session_id)) and self._start(live):
+            with suppress(TimeoutError):
+                async with self.service.clock.timeout(_LONGEST_TURN):
+                    await live.has_verdict.wait()
+
+    def _start(self, live: Live) -> bool:
+        if self._group is None or live.id in self._tasks:
+            return False
+        self._tasks[live.id] = self._group.create_task(live.run())
+        return True
 
     def _follow(self, session_id: str) -> Live:
         if session_id not in self.followed:

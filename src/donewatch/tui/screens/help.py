@@ -14,8 +14,8 @@ from donewatch.verdict import EXIT_CODES
 
 _KEYS = (
     ("Move", "j k=line", "g G=ends", "h l=cell", "1-6 [ ]=view", "enter=open", "esc=back"),
-    ("Find", "/=filter", "c y=copy the id", ": ctrl+p=commands", "? f1=help"),
-    ("Views", "s=follow the log", "t=times", "v=grid or list", "S N A=sort sessions"),
+    ("Find", "/=filter", "c y=copy id", "r=read all threads", ": ctrl+p=commands"),
+    ("Views", "s=follow", "t=times", "w=wrap", "v=grid or list", "S N A=sort sessions"),
     ("Act", "a=allow", "d=deny", "m=message", "i=interrupt", "b=budget", "x=stop"),
     ("", "=Each asks first, and names the session."),
     ("Replay", "space=pause", ". ,=step", "> <=seek", "0 $=start, end", "+ -=speed"),

@@ -29,11 +29,14 @@ class LiveScreen(SessionScreen):
         Binding("x", "stop", "stop", tooltip="Stop the session's runs and its turn"),
         Binding("b", "budget", "budget", tooltip="Change the budget"),
         Binding("i", "interrupt", "interrupt", tooltip="Interrupt the turn"),
+        Binding("r", "read_all", "read all", tooltip="Read every finished thread, as report does"),
     ]
     subject: Live
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         subject = self.subject
+        if action == "read_all":
+            return not subject.inquiry.is_thorough and len(subject.state.ledger.threads.by_id) > 1
         if action not in ("decide", "send", "stop", "budget", "interrupt"):
             return super().check_action(action, parameters)
         if subject.verdict is None or subject.state.ending or subject.state.failure:
@@ -43,6 +46,10 @@ class LiveScreen(SessionScreen):
         if action == "budget":
             return subject.state.history.usage.budget is not None
         return action == "send" or not subject.is_over or bool(subject.verdict.blockers)
+
+    def action_read_all(self) -> None:
+        self.subject.read_every_thread()
+        self.post_message(Said("Every finished thread is read from now on, to find failures and retries."))
 
     def action_decide(self, result: str) -> None:
         selected = self.overview.selected

@@ -53,7 +53,7 @@ class SessionScreen(PaneScreen):
         return [self._side]
 
     def on_mount(self) -> None:
-        self.run_worker(self.subject.read_causes())
+        self.run_worker(self.subject.read_threads())
 
     def on_resize(self) -> None:
         self.sync()

@@ -25,6 +25,7 @@ from donewatch.tui.model.subject import Subject
 from donewatch.tui.widgets.canvas import Canvas
 
 _NEAR_THE_CAP = 0.8
+_WORTH_TELLING = 20
 _FARTHEST_FORECAST = 30 * 86400
 
 
@@ -42,6 +43,8 @@ class SessionHeader(Canvas):
             lines.append(_position(subject, width))
         elif isinstance(subject, Live) and subject.trouble and not subject.state.failure:
             lines.append(line((f"↻ What you see may be out of date: {one_line(subject.trouble)}", ALERT)))
+        elif (left := subject.inquiry.left) > _WORTH_TELLING:
+            lines.append(line(LOADING(f"Reading threads for causes and retries: {left:,} to go")))
         return lines
 
     def _state(self, width: int) -> list[Strip]:
@@ -79,10 +82,12 @@ class ThreadHeader(Canvas):
             lines += _badge(STATUSES[status], status, " · ".join(filter(None, about)), width)
         account = subject.state.accounts.get(thread_id)
         run = looks.run_name(thread.run) if thread and thread.run else None
+        redone_by = subject.census.redone_by.get(thread_id)
         facts = (
             ("Run", run, ""),
             ("Task", account and account.task, ""),
             ("Cause", subject.census.failures.get(thread_id), BAD),
+            ("Redone", redone_by and f"by {redone_by}", ""),
         )
         for name, fact, style in facts:
             for index, row in enumerate(wrapped(str(fact), width - 7, 2) if fact else ()):

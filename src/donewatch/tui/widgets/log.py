@@ -19,6 +19,7 @@ from donewatch.tui.model.transcript import Transcript
 from donewatch.tui.widgets.rows import Rows
 
 _MOST_DRAWN = 1000
+_MOST_WRAPPED = 6
 
 
 class EventLog(Rows[int]):
@@ -26,6 +27,7 @@ class EventLog(Rows[int]):
         Binding("enter", "open", "JSON"),
         Binding("s", "toggle_follow", "follow", tooltip="Follow the newest event, or pause"),
         Binding("t", "toggle_times", "times", tooltip="Show or hide the times"),
+        Binding("w", "toggle_wrap", "wrap", tooltip="Wrap long lines, or cut them"),
     ]
     nothing = "No events yet."
 
@@ -88,6 +90,10 @@ class EventLog(Rows[int]):
 
     def action_toggle_times(self) -> None:
         self._shows_times, self._drawn = not self._shows_times, {}
+        self.sync()
+
+    def action_toggle_wrap(self) -> None:
+        self.tallest = _MOST_WRAPPED if self.tallest == 1 else 1
         self.sync()
 
     def on_resize(self) -> None:

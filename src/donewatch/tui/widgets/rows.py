@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.strip import Strip
 
-from donewatch.tui.drawing.ink import BLANK, FAINT, clip, column, line, restyled
+from donewatch.tui.drawing.ink import BLANK, FAINT, broken, column, line, restyled
 from donewatch.tui.drawing.sections import Target
 from donewatch.tui.widgets.canvas import Pane, with_scrollbar
 
@@ -23,13 +23,15 @@ class Rows[Row](Pane):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "open", "open")]
     can_filter = True
     nothing = "Nothing yet."
+    tallest = 1
+    """How many lines a row may take."""
 
     def __init__(self) -> None:
         super().__init__()
         self.rows: Sequence[Row] = ()
         self.cursor = self.top = 0
         self.selected: Row | None = None
-        self._head_height = 0
+        self._row_at: dict[int, int] = {}
 
     def collect(self, width: int) -> Sequence[Row]:
         raise NotImplementedError
@@ -73,14 +75,23 @@ class Rows[Row](Pane):
         self.rows = self.collect(inner)
         self.select(self.locate())
         head, foot = ([line(" ", strip) for strip in part] for part in (self.head(inner), self.foot(inner)))
-        self._head_height = len(head)
         room = max(1, height - len(head) - len(foot))
-        self.top = max(0, min(max(self.top, self.cursor - room + 1), self.cursor, len(self.rows) - room))
-        body = []
-        for index, row in enumerate(self.rows[self.top : self.top + room], self.top):
-            strip = clip(self.draw(row, inner), inner)
-            has_cursor = index == self.cursor and not self.disabled
-            body.append(line(" ", self.highlight(row, strip, inner) if has_cursor else strip))
+        fewest = max(1, room // self.tallest)
+        self.top = max(0, min(max(self.top, self.cursor - room + 1), self.cursor, len(self.rows) - fewest))
+        drawn = [
+            broken(self.draw(row, inner), inner, self.tallest)
+            for row in self.rows[self.top : self.top + room]
+        ]
+        while self.top < self.cursor and sum(map(len, drawn[: self.cursor - self.top + 1])) > room:
+            del drawn[0]
+            self.top += 1
+        shown = [(index, strip) for index, lines in enumerate(drawn, self.top) for strip in lines][:room]
+        self._row_at = {y: index for y, (index, _) in enumerate(shown, len(head))}
+        cursor = None if self.disabled else self.cursor
+        body = [
+            line(" ", self.highlight(self.rows[index], strip, inner) if index == cursor else strip)
+            for index, strip in shown
+        ]
         if not body:
             body = [line(" ", ("Nothing matches the filter." if self.words else self.nothing, FAINT))]
         body += [BLANK] * (room - len(body))
@@ -91,7 +102,7 @@ class Rows[Row](Pane):
             self.post_message(Opened(target))
 
     def on_click(self, event: events.Click) -> None:
-        if event.y >= self._head_height:
-            self.action_move(self.top + event.y - self._head_height - self.cursor)
+        if event.y in self._row_at:
+            self.action_move(self._row_at[event.y] - self.cursor)
             if event.chain == 2:
                 self.action_open()

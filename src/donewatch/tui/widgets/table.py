@@ -95,7 +95,8 @@ class SessionTable(Rows[str]):
             return "not followed; enter opens it", FAINT
         link = line(CONNECTIONS[live.connection]) if live.connection in ("reconnecting", "polling") else BLANK
         if live.verdict is None:
-            return joined([link, (one_line(live.trouble or count(len(live.transcript), "event")), FAINT)])
+            progress = count(len(live.transcript), "event") if live.transcript else "waits for its turn"
+            return joined([link, (one_line(live.trouble or progress), FAINT)])
         warnings = WARNING(str(len(live.verdict.warnings))) if live.verdict.warnings else ""
         return joined([link, warnings, one_line(live.verdict.summary)], " ")
 
@@ -128,6 +129,8 @@ class SessionTable(Rows[str]):
             (each for each in ("reconnecting", "polling", "connecting", "live") if each in links), None
         )
         followed = f"  {len(workspace.followed):,} followed" if not workspace.named else ""
+        if loading := len(workspace.followed) - states.total():
+            followed += f"  {loading:,} loading"
         title = line((count(len(workspace.ids), "session"), "bold"), (followed, FAINT))
         names = (
             (name.upper() + " ▾" * (name == self._order), "bold")

@@ -12,7 +12,7 @@ from donewatch.state.runs import Run
 from donewatch.text import one_line
 from donewatch.tui.drawing import looks
 from donewatch.tui.drawing.ink import BAD, BLANK, FAINT, column, joined, line, restyled, spread
-from donewatch.tui.drawing.looks import STATUSES, grid_row, tally
+from donewatch.tui.drawing.looks import REDONE, STATUSES, grid_row, tally
 from donewatch.tui.drawing.sections import Target
 from donewatch.tui.model.census import Group, Place, Status
 from donewatch.tui.model.subject import Subject
@@ -104,7 +104,7 @@ class ThreadTree(Rows[Row]):
     def draw(self, row: Row, width: int) -> Strip:
         if isinstance(row, str):
             thread = self.subject.state.ledger.threads.by_id[row]
-            return line(" " * (4 if thread.run else 2 if thread.is_child else 0), self._thread(row))
+            return self._thread(row, " " * (4 if thread.run else 2 if thread.is_child else 0))
         if isinstance(row, GridRow):
             statuses = map(self.subject.census.statuses.__getitem__, self._cells(row))
             return line(" " * _GRID_INDENT, grid_row(statuses, self._grid_shape(row.place)[0]))
@@ -126,15 +126,17 @@ class ThreadTree(Rows[Row]):
         left = line("  ", arrow, name, "  ", (taken or "not started", FAINT))
         return _counted(left, self._group(place).counts, width)
 
-    def _thread(self, thread_id: str) -> Strip:
+    def _thread(self, thread_id: str, indent: str) -> Strip:
         subject = self.subject
         status, account = subject.census.statuses[thread_id], subject.state.accounts.get(thread_id)
         failure = subject.census.failures.get(thread_id)
         return line(
+            indent,
             column(STATUSES[status](status), 11),
-            column(looks.thread_name(subject, thread_id), 22 if self._width < 100 else 32),
+            column(looks.thread_name(subject, thread_id), (24 if self._width < 100 else 36) - len(indent)),
             column(looks.thread_time(subject, subject.state.ledger.threads.by_id[thread_id]), 7, right=True),
             "  ",
+            REDONE("redone  ") if thread_id in subject.census.redone_by else "",
             (f"{one_line(failure.cause)}  ", BAD) if failure else "",
             (one_line((account and account.task) or ""), FAINT),
         )
@@ -153,7 +155,7 @@ class ThreadTree(Rows[Row]):
     def foot(self, width: int) -> list[Strip]:
         """A cell has no room for words, so they stand here."""
         if isinstance(self.selected, GridRow):
-            return [line("  ▸ ", self._thread(str(self.selected_id)))]
+            return [self._thread(str(self.selected_id), "  ▸ ")]
         return [BLANK]
 
     def target(self, row: Row) -> Target | None:
