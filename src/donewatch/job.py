@@ -155,6 +155,8 @@ class Job:
         if plan.after:
             await monitor.anchor(plan.after)
         elif plan.send and not monitor.state.ending:
+            if self._is_over_cost():
+                raise Refused(f"the message was not sent: {self._cost_reached}")
             try:
                 sent = await send_message_to(monitor, plan.send)
             except Refused:
@@ -210,15 +212,17 @@ class Job:
         cost, most = self.monitor.state.history.usage.cost, self._plan.max_cost
         return most is not None and (cost or 0) >= most and not self.monitor.decision().state.is_final
 
+    @property
+    def _cost_reached(self) -> str:
+        cost, most = self.monitor.state.history.usage.cost or 0, self._plan.max_cost or 0
+        return f"the cost (${dollars(cost)}) reached --max-cost (${dollars(most)})"
+
     async def _enforce_max_cost(self) -> None:
-        usage, most = self.monitor.state.history.usage, dollars(self._plan.max_cost or 0)
-        log.warning(
-            "%s has cost $%s, past the limit of $%s", self.monitor.session_id, dollars(usage.cost or 0), most
-        )
+        log.warning("%s: %s", self.monitor.session_id, self._cost_reached)
         result = await self._stop()
         if not (result and result.outcome == "already_over" and self.monitor.is_settled):
             how = result.message if result else "not stopped: contact was lost"
-            message = f"the cost (${dollars(usage.cost or 0)}) reached --max-cost (${most}); {how}"
+            message = f"{self._cost_reached}; {how}"
             self._journal.note("check", name="max_cost", state=State.BUDGET_REACHED, message=message)
 
     async def _stop(self) -> StopResult | None:

@@ -147,6 +147,28 @@ def test_queued_input_does_not_restart_a_stopped_session(service):
     assert (result.outcome, result.verdict.state, result.verdict.blockers) == ("stopped", "interrupted", [])
 
 
+def test_a_turn_that_a_runs_end_starts_behind_the_interrupt_is_stopped_too(service):
+    story, run, _ = with_open_run()
+    story.think()
+    run.end()
+    session = service.add(story)
+    # On the real clock, so that a busy machine cannot use up the time in which the agent may wake.
+    stop = in_background(donewatch.stop, session.id)
+    until(lambda: session.session["status"] == "idle")
+    with session.script() as script:
+        script.think()
+    assert (stop.result().outcome, sent(session)) == ("stopped", ["user.interrupt"] * 2)
+    assert session.session["status"] == "idle"
+
+
+def test_no_message_is_sent_to_a_session_that_is_past_max_cost(service):
+    session = service.add(finished())
+    session.spend(9)
+    with pytest.raises(donewatch.Refused, match="not sent: the cost"):
+        donewatch.wait(session.id, send="More.", max_cost=5, **service.access)
+    assert not session.received
+
+
 def test_stop_on_timeout_stops_the_session_and_keeps_the_verdict_of_the_limit(service):
     session = service.add(with_open_run()[0])
     with pytest.raises(donewatch.WaitTimeout) as raised:

@@ -27,6 +27,7 @@ _WHY_DENIED = "The session is being stopped."
 _PROMPT_RECHECK = 2.0
 _LONGEST_WAIT_FOR_IDLE = 30.0
 _MAX_INTERRUPTS = 5
+_TIME_TO_WAKE = 3.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,7 @@ class Stopper:
         self._reserve = min(timeout / 4, _LONGEST_WAIT_FOR_IDLE)
         self._asked_about: set[str] = set()
         self._obstacle: str | None = None
+        self._interrupted_time = 0.0
         monitor.recheck = min(monitor.recheck, _PROMPT_RECHECK)
         monitor.client.persists = False
 
@@ -88,6 +90,13 @@ class Stopper:
             return False
         return self._monitor.is_settled or not (situation.in_grace or situation.turn_is_open)
 
+    def _stays_at_rest(self) -> bool:
+        """An interrupt does not always cancel the turn in which the agent would read a run's end."""
+        situation = self._monitor.situation()
+        has_news = situation.unread_runs or situation.unread_reports
+        is_early = self._clock.elapsed() < self._interrupted_time + _TIME_TO_WAKE
+        return self._is_at_rest() and not (has_news and is_early)
+
     def _unasked_runs(self) -> set[str]:
         return self._monitor.state.ledger.open_runs.keys() - self._asked_about
 
@@ -108,6 +117,7 @@ class Stopper:
             log.info("%s: interrupting", monitor.session_id)
             with suppress(BadRequest):  # It has just ended, which the next step will show.
                 await send_interrupt(monitor)
+            self._interrupted_time = self._clock.elapsed()
             await self._release_calls(of_runs_only=True)
             input_at = monitor.state.ledger.input_at
 
@@ -117,7 +127,7 @@ class Stopper:
                 restarted = (
                     ledger.input_at > input_at or ledger.request_at > ledger.idle.at > ledger.interrupt_at > 0
                 )
-                return self._is_at_rest() or bool(self._unasked_runs()) or restarted
+                return self._stays_at_rest() or bool(self._unasked_runs()) or restarted
 
             await self._until(is_decided, max(self._deadline, self._clock.elapsed() + 1))
             if self._clock.elapsed() >= self._deadline or (self._is_at_rest() and not self._unasked_runs()):
@@ -195,10 +205,8 @@ class Stopper:
                 f"not stopped: the agent did not comply in time; interrupted; still open: {still_open}",
             )
         if not self._is_at_rest():
-            return (
-                "timed_out",
-                f"not stopped: it was interrupted, but no idle came ({monitor.decision().summary})",
-            )
+            doubt = "it may restart" if monitor.situation().status == "idle" else "no idle came"
+            return "timed_out", f"not stopped: it was interrupted, but {doubt} ({monitor.decision().summary})"
         return "stopped", "stopped: no run is open and the session is idle"
 
     async def _archive(self) -> BadRequest | None:
