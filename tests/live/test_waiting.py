@@ -169,6 +169,24 @@ def test_grace_counts_on_the_servers_clock_however_far_ours_is_off(service):
     assert donewatch.wait(session.id, grace=10, **service.access).state == "budget_reached"
 
 
+def test_with_no_date_header_the_grace_counts_from_the_stamps_of_live_events(service):
+    class DropsDate(httpx.Auth):
+        def auth_flow(self, request):
+            request.headers["x-api-key"] = service.api_key
+            del (yield request).headers["date"]
+
+    service.skew_clock(-3600)
+    story = working()
+    story.delegate().finish()
+    story.say("Delegated.")
+    story.end_turn()
+    session = service.add(story, played=3)
+    wait = in_background(gives_up, session, service, timeout=60, grace="10m", auth=DropsDate())
+    until_attached(service)
+    session.play()
+    assert wait.result().reason == "report_due"
+
+
 def test_an_unreadable_idle_is_undetermined_rather_than_a_hang(service):
     story = working()
     story.say("Done.")

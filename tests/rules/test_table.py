@@ -44,6 +44,13 @@ class TestTheSessionHasEnded:
         story.wait(1)
         assert standing(story, ending(story)) == ("failed", "retries_exhausted")
 
+    @pytest.mark.parametrize(("seconds", "state"), [(1, "done"), (10, "terminated")])
+    def test_a_session_that_said_it_ran_long_after_its_idle_is_not_done_by_deletion(self, seconds, state):
+        story = finished()
+        running = says(story, "running")
+        story.wait(seconds)
+        assert judge(story, running, deleted(story)).state == state
+
     def test_a_terminal_error_is_named_as_the_cause(self):
         story = begun()
         story.terminate("unknown_error", "A broken image.")

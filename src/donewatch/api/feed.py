@@ -215,6 +215,7 @@ class Feed:
         if news:
             self._drops = 0
             self._cursor.advance(news)
+            self.client.service.time.observe_live_event(last_time(news))
         self.changed.set()
 
     def _on_drop(self) -> None:

@@ -44,7 +44,8 @@ def session_ended(now: Situation) -> Decision | None:
     if now.ending is None:
         return None
     before = _read_table(now._replace(ending=None, status=None))
-    if before.state in (State.DONE, State.FAILED) and not (now.awaited_input or now.ending_cut_a_run):
+    was_at_work = now.awaited_input or now.ending_cut_a_run or now.ran_until_deleted
+    if before.state in (State.DONE, State.FAILED) and not was_at_work:
         return before
     cause = f": {error}" if (error := now.fatal_error) else ""
     summary = f"the session was {now.ending.how} before the work was over{cause}"

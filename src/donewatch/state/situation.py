@@ -11,6 +11,8 @@ from donewatch.state.runs import Outcome, Run
 from donewatch.state.threads import Thread
 from donewatch.state.usage import Usage
 
+_STATUS_LAG = 2.0  # By this much the session object's status can trail an idle.
+
 
 class Criteria(NamedTuple):
     """The user's settings that a verdict depends on. A recording holds them."""
@@ -120,6 +122,12 @@ class Situation(NamedTuple):
         time = (self.ending and self.ending.time) or inf
         runs = self.ledger.ended_runs.values()
         return any(seconds(run.ended_at) >= time and run.paused_at <= run.running_at for run in runs)
+
+    @property
+    def ran_until_deleted(self) -> bool:
+        """A deletion takes the history with it, so the session object's last word stands."""
+        is_deleted = self.ending is not None and self.ending.how == "deleted"
+        return is_deleted and self.says_running and self.quiet > _STATUS_LAG
 
     @property
     def subagents(self) -> list[Thread]:
