@@ -9,6 +9,7 @@ from donewatch.actions.send import interrupt as interrupt_session
 from donewatch.actions.stop import Stopper, StopResult
 from donewatch.api.client import Client
 from donewatch.api.service import Access, Service
+from donewatch.errors import UsageError
 from donewatch.monitor.monitor import Monitor
 from donewatch.plan import STOP_TIMEOUT
 from donewatch.settings import Duration, seconds_in, session_id_in
@@ -48,6 +49,8 @@ async def send_async(session: str, text: str, **access: Unpack[Access]) -> str:
 
 async def interrupt_async(session: str, thread_id: str | None = None, **access: Unpack[Access]) -> str:
     """Interrupt the session, or one subagent. It ends no run. Returns a sentence on what is still open."""
+    if thread_id is not None and not thread_id.strip():
+        raise UsageError("the thread's id is empty; leave it out to interrupt the whole session")
     async with _monitor(session, access) as monitor:
         await monitor.look()
         return await interrupt_session(monitor, thread_id)

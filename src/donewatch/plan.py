@@ -110,6 +110,8 @@ class Plan:
             self.recheck = min(self.recheck, _GUARDED_RECHECK)
 
         self.record = options.get("record")
+        if self.record == "":
+            raise UsageError("record needs a file's name")
         self.threads, self.redact, self.overwrite = (
             options.get("threads", False),
             options.get("redact", False),
@@ -118,8 +120,8 @@ class Plan:
 
 
 def _command(command: str | None, name: str) -> str | None:
-    if command is not None and not command.strip():
-        raise UsageError(f"{name} needs a command")
+    if command is not None and not (isinstance(command, str) and command.strip()):
+        raise UsageError(f"{name} needs a shell command, as text")
     return command
 
 

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from donewatch.errors import UsageError
+from donewatch.log import log
 from donewatch.recording.reader import Source, read_records
 from donewatch.recording.replay import Replayed, Timeline, replayed
 from donewatch.settings import Duration, criteria_from, seconds_in
+from donewatch.text import count
 from donewatch.verdict import Verdict
 
 
@@ -36,6 +38,11 @@ def with_success_criteria(end: Replayed, strict: bool, fail_on: str | Iterable[s
     """These go on top of what the recording was made with."""
     criteria, kinds = end.state.criteria, criteria_from(0, 0, strict, fail_on).fail_on
     end.state.criteria = criteria._replace(fail_on=(*criteria.fail_on, *kinds))
+    if "thread_failed" in kinds and (unread := end.state.unchecked_threads):
+        log.warning(
+            "the file lacks the own events of %s, where a failure can hide; record with --threads",
+            count(len(unread), "run thread"),
+        )
 
 
 def _moment(at: datetime | Duration) -> datetime | float:

@@ -38,23 +38,31 @@ async def for_each[T](items: Iterable[T], work: Callable[[T], Awaitable[object]]
 
 
 async def call_user_code(function: Callable[[Any], Any], argument: object) -> Any:
-    """Sync code gets a daemon thread of its own: it holds up neither the feed nor the wait's return."""
-    if inspect.iscoroutinefunction(function):
-        return await function(argument)
+    """Whatever it raises comes out as an ordinary error, unless it is we who are being cancelled."""
+    try:
+        is_async = inspect.iscoroutinefunction(function)
+        result = function(argument) if is_async else await _in_own_thread(function, argument)
+        return await result if inspect.isawaitable(result) else result
+    except (asyncio.CancelledError, SystemExit) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise RuntimeError(repr(error)) from error
+
+
+def _in_own_thread(function: Callable[[Any], Any], argument: object) -> Awaitable[Any]:
+    """A daemon thread holds up neither the feed nor the wait's return."""
     outcome: Future[Any] = Future()
 
     def run() -> None:
         if outcome.set_running_or_notify_cancel():
             try:
                 outcome.set_result(function(argument))
-            except (StopIteration, SystemExit) as error:  # A future cannot carry these.
-                outcome.set_exception(RuntimeError(repr(error)))
-            except Exception as error:
-                outcome.set_exception(error)
+            except BaseException as error:
+                can_be_carried = isinstance(error, Exception) and not isinstance(error, StopIteration)
+                outcome.set_exception(error if can_be_carried else RuntimeError(repr(error)))
 
     Thread(target=copy_context().run, args=(run,), daemon=True).start()
-    result = await asyncio.wrap_future(outcome)
-    return await result if inspect.isawaitable(result) else result
+    return asyncio.wrap_future(outcome)
 
 
 def blocking[**P, T](function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:

@@ -1,5 +1,6 @@
 """Confirmations and custom tools: each call is answered once, and only while it waits."""
 
+import asyncio
 import logging
 import threading
 
@@ -204,6 +205,10 @@ async def later(call):
     return {"city": call.input["city"], "degrees": 21}
 
 
+async def cancelled(call):
+    raise asyncio.CancelledError
+
+
 def broken(call):
     raise KeyError("no such city")
 
@@ -217,6 +222,8 @@ def broken(call):
         (lambda call: None, "(no output)", None),
         (lambda call: [{"type": "text", "text": "A block"}], "A block", None),
         (broken, "KeyError: 'no such city'", True),
+        (cancelled, "RuntimeError: CancelledError()", True),
+        (lambda call: asyncio.run(cancelled(call)), "RuntimeError: CancelledError()", True),
     ],
 )
 def test_a_tools_value_or_exception_becomes_its_result(service, tool, text, is_error):

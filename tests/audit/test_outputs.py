@@ -47,6 +47,12 @@ def test_an_earlier_tasks_files_count_and_are_named_as_such(service):
     assert (verdict.state, "found 3 (2 from before this task)" in verdict.summary) == ("done", True)
 
 
+def test_one_file_under_several_spellings_counts_once(service):
+    session = service.add(writing("a.json", "./a.json", "/mnt/session/outputs/a.json", "old/a.json"))
+    verdict = donewatch.wait(session.id, expect="*.json=4", **service.access)
+    assert verdict.summary == "expected 4 of *.json, found 2 (2 repeats not counted)"
+
+
 def test_files_that_are_listed_late_are_counted_and_saved(service, tmp_path):
     session = service.add(writing("a.json", listed_after=4))
     assert donewatch.wait(session.id, expect="*.json=1", **service.access).state == "done"

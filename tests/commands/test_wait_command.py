@@ -5,9 +5,11 @@ import os
 import pty
 import resource
 import signal
+import subprocess
 
 import pytest
 from support import (
+    DONEWATCH,
     RECORDINGS,
     asked,
     command,
@@ -173,10 +175,16 @@ def test_a_key_that_the_agent_repeats_reaches_no_output_and_no_recording(service
 @pytest.mark.parametrize(
     "arguments",
     [["wait"], ["wait", "../x"], ["wait", "s", "--timeout", "soon"], ["wait", "a", "b", "--after", "e"],
-     ["wait", "s", "--fail-on", "nope"], ["budget", "s", "-3"], ["list", "--metadata", "x"], ["wiat", "s"]],
+     ["wait", "s", "--fail-on", "nope"], ["budget", "s", "-3"], ["list", "--metadata", "x"], ["wiat", "s"],
+     ["wait", "s", "--record", ""], ["interrupt", "s", "--thread", ""], ["send", "s", "caf\udce9"]],
 )  # fmt: skip
 def test_wrong_usage_is_exit_2(simulator, arguments):
     assert (command(*arguments).returncode, simulator.requests) == (2, [])
+
+
+def test_closed_standard_streams_change_no_verdict(simulator):
+    closed = ["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *DONEWATCH]
+    assert subprocess.run([*closed, "wait", simulator.add(finished()).id]).returncode == 0
 
 
 def test_help_has_examples_and_exit_codes_and_version_works():

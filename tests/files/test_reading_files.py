@@ -130,8 +130,16 @@ def test_a_recording_cut_in_the_middle_of_a_catch_up_is_not_done(service, tmp_pa
         story.turn()
     donewatch.wait(service.add(story).id, record=tmp_path / "whole", **service.access)
     lines = lines_of(tmp_path / "whole")
-    first_idle = next(n for n, line in enumerate(lines) if line["type"] == "session.status_idle")
-    assert replay_of(tmp_path, jsonl(lines[: first_idle + 1])).reason == "catching_up"
+    idles = [number for number, line in enumerate(lines) if line["type"] == "session.status_idle"]
+    for last_line in (idles[0], idles[-2]):
+        assert replay_of(tmp_path, jsonl(lines[: last_line + 1])).reason == "catching_up"
+
+
+def test_a_strict_replay_says_when_the_file_lacks_the_threads_own_events(tmp_path):
+    whole = RECORDINGS / "second-run.jsonl"
+    lines = [line for line in lines_of(whole) if line["type"] != "donewatch.thread_events"]
+    assert "record with --threads" in command("replay", "-", "--strict", stdin=jsonl(lines)).stderr
+    assert command("replay", whole, "--strict").stderr == ""
 
 
 def test_at_and_timeline_show_the_verdict_on_the_way():

@@ -59,6 +59,10 @@ async def _find(
 def checked_message(text: str) -> str:
     if not text.strip():
         raise UsageError("the message is empty")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise UsageError("the message is not UTF-8 text") from None
     return text
 
 

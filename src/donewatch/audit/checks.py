@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
+from posixpath import normpath
 
 from donewatch.api.client import path_of
 from donewatch.api.paging import everything
 from donewatch.errors import ContactError
-from donewatch.events.wire import encode
+from donewatch.events.wire import OUTPUTS_FOLDER, encode
 from donewatch.log import log
 from donewatch.monitor.children import read_children
 from donewatch.monitor.monitor import Monitor
@@ -32,9 +33,10 @@ def _note(monitor: Monitor, name: str, has_passed: bool, message: str = "") -> N
 
 async def check_threads(monitor: Monitor) -> None:
     """The session's stream does not show every failure of a run's thread; their own events do."""
-    thread_ids = [thread for run in monitor.state.ledger.ended_runs.values() for thread in run.thread_ids]
-    await read_children(monitor, [thread for thread in thread_ids if thread not in monitor.state.accounts])
-    if unread := [thread for thread in thread_ids if thread in monitor.state.unread_threads]:
+    await read_children(monitor, monitor.state.unchecked_threads)
+    if unread := [
+        thread for thread in monitor.state.unchecked_threads if thread in monitor.state.unread_threads
+    ]:
         cause = monitor.state.unread_threads[unread[0]]
         raise ContactError(f"the work is over, but {count(len(unread), 'thread')} could not be read: {cause}")
     _note(monitor, "threads", True)
@@ -57,7 +59,7 @@ def _matching(files: list[OutputFile], glob: str) -> list[OutputFile]:
 
 
 def _names(files: list[OutputFile]) -> int:
-    return len({file.filename for file in files})
+    return len({normpath(file.filename).removeprefix(OUTPUTS_FOLDER) for file in files})
 
 
 async def check_expected(monitor: Monitor, expected: Mapping[str, int]) -> None:

@@ -14,6 +14,7 @@ from donewatch.api.client import path_of
 from donewatch.api.faults import Transient
 from donewatch.errors import ContactError, RecordingError, Undetermined
 from donewatch.events.objects import OutputFile
+from donewatch.events.wire import OUTPUTS_FOLDER
 from donewatch.monitor.monitor import Monitor
 from donewatch.tasks import for_each
 from donewatch.text import count, one_line, printable
@@ -25,7 +26,7 @@ _MAX_NAME_BYTES = 200
 
 def safe_parts(filename: str) -> list[str]:
     """The folders and the name under which a file may be saved."""
-    parts = re.split(r"[/\\]", printable(filename).removeprefix("/mnt/session/outputs/"))
+    parts = re.split(r"[/\\]", printable(filename).removeprefix(OUTPUTS_FOLDER))
     names = [_safe_name(part) for part in parts if part.strip(". ")]
     return names[-_MAX_DEPTH:] or ["unnamed"]
 

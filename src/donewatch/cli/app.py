@@ -1,12 +1,12 @@
 """The group of commands, and the one place where errors become exit codes."""
 
 import logging
-import sys
 from importlib import import_module
 
 import click
 
 from donewatch.cli.output import LogLines, complain, exit_codes_help
+from donewatch.cli.process import prepare_streams
 from donewatch.errors import Undetermined, UsageError
 from donewatch.log import log
 from donewatch.version import __version__
@@ -61,8 +61,7 @@ def app(workspace: str | None) -> None:
 
 
 def run(arguments: list[str]) -> int:
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    prepare_streams()
     log.addHandler(LogLines())
     log.setLevel(logging.INFO)
     try:

@@ -1,6 +1,8 @@
 """Settings for the whole process. They belong to the command alone: the library leaves its host as it is."""
 
 import gc
+import os
+import sys
 import threading
 from contextlib import suppress
 
@@ -28,6 +30,15 @@ def allow_many_sockets() -> None:
             resource.setrlimit(
                 resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard)
             )
+
+
+def prepare_streams() -> None:
+    """A daemon may start us with these closed, and a terminal may lack a character."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        stream = getattr(sys, name) or open(os.devnull, mode)  # noqa: PTH123, SIM115
+        setattr(sys, name, stream)
+        if mode == "w":
+            stream.reconfigure(errors="replace")  # type: ignore[union-attr]
 
 
 def _start_collecting() -> None:

@@ -10,6 +10,7 @@ type Json = dict[str, Any]
 
 MAX_EVENT_BYTES = 64 * 2**20
 ADVISOR = "anthropic.advisor"
+OUTPUTS_FOLDER = "/mnt/session/outputs/"
 INPUT_TYPES = ("user.message", "user.define_outcome")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

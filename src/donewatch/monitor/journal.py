@@ -69,9 +69,10 @@ class Journal:
                 observer.on_previews(previews)
         records = news
         if has_more is not None and has_more != self.state.is_partial:
-            # In one write with its page, so that a recording cut short knows whether it is whole.
-            records = [{"type": NOTE + "page", "more": has_more}, *news]
-            self.state.note(records[0])
+            # Two of these enclose a list of several pages, so a recording cut between them says so.
+            bracket = {"type": NOTE + "page", "more": has_more}
+            records = [bracket, *news] if has_more else [*news, bracket]
+            self.state.note(bracket)
         if records:
             self._tell(records)
             for observer in self.observers:

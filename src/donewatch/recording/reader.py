@@ -26,19 +26,15 @@ def read_records(source: Source) -> Iterator[Json]:
     name = "stdin" if source == "-" else os.fspath(source)
     try:
         with open(sys.stdin.fileno() if source == "-" else source, "rb", closefd=source != "-") as file:
-            yield from _oldest_first(_records(_scanner(file), name))
+            head = file.peek(4096)[:4096]
+            encoding = json.detect_encoding(head)
+            is_sse = head.decode(encoding, "replace").lstrip().startswith(_SSE_FIELDS)
+            with io.TextIOWrapper(file, encoding, errors="replace") as text:
+                yield from _oldest_first(_records(Scanner(_sse_data(text) if is_sse else text.read), name))
     except OSError as error:
         raise RecordingError(f"cannot read {name}: {error.strerror or error}") from None
     except Damaged as damage:
         raise RecordingError(f"{name}, {damage}") from None
-
-
-def _scanner(file: io.BufferedReader[Any]) -> Scanner:
-    head = file.peek(4096)[:4096]
-    encoding = json.detect_encoding(head)
-    text = io.TextIOWrapper(file, encoding, errors="replace")
-    is_sse = head.decode(encoding, "replace").lstrip().startswith(_SSE_FIELDS)
-    return Scanner(_sse_data(text) if is_sse else text.read)
 
 
 def _sse_data(text: IO[str]) -> Callable[[int], str]:

@@ -156,6 +156,12 @@ class SessionState:
         return not self._sighted.issuperset(self.history.queued_input)
 
     @property
+    def unchecked_threads(self) -> list[str]:
+        """Threads of the current task's runs whose own events we do not have whole."""
+        threads = (thread for run in self.ledger.ended_runs.values() for thread in run.thread_ids)
+        return [thread for thread in threads if thread not in self.accounts or thread in self.unread_threads]
+
+    @property
     def ending(self) -> Ending | None:
         if terminated_at := self.ledger.terminated_at:
             how = "archived" if dig(self.session, "archived_at") else "terminated"
