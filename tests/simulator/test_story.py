@@ -143,3 +143,11 @@ def test_every_page_of_a_recorded_thread_list_counts():
     again = Story.from_records(story.events + pages)
 
     assert [each["agent"] for each in again.threads] == [each["agent"] for each in story.threads]
+
+
+@pytest.mark.parametrize(("budget_usd", "last"), [(5, "session.usage"), (None, "session.thread_status_idle")])
+def test_with_a_budget_usage_follows_a_subagents_idle(budget_usd, last):
+    story = Story(budget_usd=budget_usd)
+    story.delegate().finish()
+
+    assert story.events[-1]["type"] == last

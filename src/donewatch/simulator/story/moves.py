@@ -2,7 +2,7 @@
 
 from itertools import dropwhile
 
-from donewatch.simulator.ledger import CALL_ID_KEYS, CONFIRMATION, Call
+from donewatch.simulator.ledger import ADVISOR, CALL_ID_KEYS, CONFIRMATION, Call
 from donewatch.simulator.objects import session_usage
 from donewatch.simulator.story.script import ADJACENT, Script
 from donewatch.simulator.wire import Json, budget_limit, text_blocks
@@ -61,6 +61,10 @@ def stop(reason: str, call_ids: list[str]) -> Json:
 def idle_thread(script: Script, child: str | None, reason: str, details: Json | None = None) -> None:
     close_request(script, child)
     thread_status(script, child, "idle", stop(reason, script.ledger.calls_of(child)) | (details or {}))
+    ledger = script.ledger
+    # Real traffic shows this for subagents only.
+    if child and ledger.budget and not ledger.threads[child].run and ledger.threads[child].name != ADVISOR:
+        report_usage(script, child)
 
 
 def report_usage(script: Script, lane: str | None = None) -> None:
