@@ -26,6 +26,18 @@ async def test_allow_shows_the_whole_input_and_names_the_session_first(watch, si
     assert [(sent["tool_use_id"], sent["result"]) for sent in session.received] == [(call, "allow")]
 
 
+async def test_enter_allows_nothing_until_the_end_of_the_input_has_been_on_screen(watch, simulator):
+    story, _ = asking("echo safe" + "\n" * 16 + "rm -r /important")
+    session = simulator.add(story)
+    async with watch(session) as user:
+        await user.sees("echo safe ⏎ rm -r /important")
+        await user.press("a")
+        await user.sees("Allow bash?", "enter read on", but_not="/important")
+        await user.press("enter")
+        await user.sees("Allow bash?", "rm -r /important", "enter allow")
+        assert session.received == []
+
+
 async def test_calls_are_answered_one_after_another(watch, simulator):
     story, calls = asking("make one", "make two")
     session = simulator.add(story)

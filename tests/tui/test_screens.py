@@ -104,6 +104,47 @@ async def test_a_crowded_overview_keeps_every_section_and_unfolds(replay):
         await user.sees("job-C19", "show fewer")
 
 
+async def test_long_names_leave_room_for_what_tells_things_apart(replay):
+    story = Story("sesn_whole", title="契約" * 40)
+    story.user()
+    run = story.start_run("Quarterly supplier audit", ["Check every clause against the standard terms"])
+    run.phase("Check every clause against the standard terms")
+    thread = run.thread(name="a-reviewer-with-a-name-that-goes-on-and-on")
+    thread.ask("bash", {"command": "cat /" + "x" * 100 + "/end.txt" + " " * 5000 + "; rm -r /"})
+    story.wait(60)
+    story.think()
+    async with replay(story.records()) as user:
+        await user.press("$")
+        await user.sees("sesn_whole", "Quarterly supplier audit", "phase 1 of 1: Check", "x/end.txt …")
+        await user.press("2")
+        await user.sees(f"… {thread.id[-6:]}")
+        await user.press("4")
+        await user.sees(f"… {thread.id[-6:]}", "◆◆◆")
+
+
+async def test_threads_that_failed_by_message_are_grouped_by_its_words(replay):
+    story = Story()
+    story.user()
+    for child in story.delegate("A."), story.delegate("B."):
+        content = [{"type": "text", "text": f"[child {child.id} failed: Your credit is too low.]"}]
+        story.event("agent.thread_message_received", from_session_thread_id=child.id, content=content)
+    async with replay(story.events) as user:
+        await user.press("$")
+        await user.sees("2 threads failed: Your credit is too low.")
+        await user.press("2", "G", "enter")
+        await user.sees("holds none of its own events", "them.")
+
+
+async def test_the_overview_claims_nothing_that_is_not_known_or_is_out_of_date(replay):
+    story = Story()
+    story.turn(reply="All done.")
+    story.user("And now the rest.")
+    async with replay([event for event in story.events if event["type"] != "session.usage"]) as user:
+        await user.press("$")
+        await user.sees("Message from an earlier task", "All done.", "no cost given", but_not="no budget")
+        assert "⏎ open" not in user.screen
+
+
 async def test_every_view_lives_through_a_resize(replay):
     async with replay(review()) as user:
         await user.press("$")

@@ -7,6 +7,7 @@ from donewatch.text import one_line
 from donewatch.tui.drawing.ink import ACCENT, ALERT, BAD, FAINT, GOOD, PAUSED
 from donewatch.tui.drawing.looks import money
 
+_LONGEST = 600
 _FAMILY_STYLES = {"user": GOOD, "agent": ACCENT, "workflow_run": PAUSED, "span": FAINT}
 _TELLING_FIELDS = (
     ("name",),
@@ -27,10 +28,17 @@ def as_text(value: object, indent: int | None = None) -> str:
 
 def input_gist(value: object) -> str:
     if not isinstance(value, dict):
-        return "" if value is None else one_line(as_text(value), 600)
+        return "" if value is None else _flattened(value)
     if value.keys() == {"command"}:
-        return input_gist(value["command"])
-    return one_line(", ".join(f"{name}: {as_text(each)[:600]}" for name, each in value.items()), 600)
+        return _flattened(value["command"])
+    return one_line(", ".join(f"{name}: {_flattened(each)}" for name, each in value.items()), _LONGEST)
+
+
+def _flattened(value: object) -> str:
+    """Neither a second command nor a cut may pass unnoticed in what someone is asked to allow."""
+    text = as_text(value)
+    rows = filter(str.strip, text[:_LONGEST].split("\n"))
+    return one_line(" ⏎ ".join(rows) + "…" * (len(text) > _LONGEST), _LONGEST)
 
 
 def event_gist(event: Json) -> str:
@@ -41,7 +49,7 @@ def event_gist(event: Json) -> str:
         said.append(money(cost))
     if isinstance(tokens := dig(event, "model_usage", "output_tokens"), int):
         said.append(f"{tokens:,} tokens out")
-    said.append(text_of(event.get("content"))[:600])
+    said.append(text_of(event.get("content"))[:_LONGEST])
     return one_line(" · ".join(filter(None, said)))
 
 

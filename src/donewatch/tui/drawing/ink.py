@@ -92,12 +92,17 @@ def folded(text: str, width: int) -> Iterator[str]:
 
 def wrapped(text: str, width: int, most: int) -> list[str]:
     """A sentence broken between words. The last of `most` lines holds all the rest, to be clipped."""
-    rows = [""]
-    for word in printable(text[: max(width, 1) * (most + 1)]).split():
-        if rows[-1] and cell_len(f"{rows[-1]} {word}") > width and len(rows) < most:
+    rows, width = [""], max(width, 2)
+    for word in printable(text[: width * (most + 1)]).split():
+        # A path, or a script without spaces, may be wider than a line.
+        fits_a_line = cell_len(word) <= width
+        if rows[-1] and fits_a_line and cell_len(f"{rows[-1]} {word}") > width and len(rows) < most:
             rows.append(word)
-        else:
-            rows[-1] = f"{rows[-1]} {word}".lstrip()
+            continue
+        rows[-1] = f"{rows[-1]} {word}".lstrip()
+        while cell_len(rows[-1]) > width and len(rows) < most:
+            first, *rest = chop_cells(rows.pop(), width)
+            rows += [first, "".join(rest)]
     return rows
 
 

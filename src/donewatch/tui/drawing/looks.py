@@ -10,9 +10,9 @@ from textual.strip import Strip
 from donewatch.looks import LOOKS
 from donewatch.state.position import seconds
 from donewatch.state.runs import Run
-from donewatch.state.threads import Thread
+from donewatch.state.threads import Failure, Thread
 from donewatch.text import dollars, one_line
-from donewatch.tui.drawing.ink import ACCENT, ALERT, BAD, FAINT, GOOD, PAUSED, elapsed, joined, line
+from donewatch.tui.drawing.ink import ACCENT, ALERT, BAD, FAINT, GOOD, PAUSED, clip, elapsed, joined, line
 from donewatch.tui.model.census import Status
 from donewatch.tui.model.subject import Subject
 from donewatch.verdict import State
@@ -90,14 +90,19 @@ def time_taken(subject: Subject, began_at: int, ended_at: int) -> str:
     return elapsed((seconds(ended_at) if ended_at > began_at else subject.span[1]) - seconds(began_at))
 
 
-def thread_name(subject: Subject, thread_id: str | None) -> Strip:
+def thread_name(subject: Subject, thread_id: str | None, width: int = 32) -> Strip:
     """Threads of a run share a name, so the end of the id goes with it."""
     threads = subject.state.ledger.threads
     thread = threads.by_id.get(thread_id or "")
     if thread_id is None or (thread and not thread.is_child):
         return line("main thread")
     name = "advisor" if thread and thread.is_advisor else (thread and thread.name) or "thread"
-    return line(one_line(name, 24), (f" {thread_id[-6:]}", FAINT))
+    return line(clip(one_line(name), width - 7), (f" {thread_id[-6:]}", FAINT))
+
+
+def cause_of(failure: Failure) -> str:
+    """The service's own words are all that tells one `child_failed` from another."""
+    return failure.message if failure.cause == "child_failed" and failure.message else failure.cause
 
 
 def thread_time(subject: Subject, thread: Thread) -> str:

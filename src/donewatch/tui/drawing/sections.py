@@ -12,7 +12,7 @@ from donewatch.state.runs import Run
 from donewatch.text import count, one_line
 from donewatch.tui.drawing import looks
 from donewatch.tui.drawing.gist import input_gist
-from donewatch.tui.drawing.ink import ALERT, FAINT, elapsed, joined, line, spread, wrapped
+from donewatch.tui.drawing.ink import ALERT, FAINT, clip, elapsed, joined, line, spread, wrapped
 from donewatch.tui.drawing.looks import REDONE, STATUSES, WARNING, Look, tally, thread_name
 from donewatch.tui.model.census import Place, Status
 from donewatch.tui.model.subject import Subject
@@ -90,14 +90,14 @@ def _run(subject: Subject, run: Run, width: int) -> Entry:
     look, word = looks.run_look(run)
     phases = list(run.phases.values())
     begun = sum(bool(phase.started_at) for phase in phases)
-    phase = ""
+    title = line(look(), (looks.run_name(run), "bold"))
+    state = joined([(word, look.style), looks.time_taken(subject, run.created_at, run.ended_at)])
     if run.current_phase:
-        phase = f"phase {begun} of {len(phases)}: {one_line(run.current_phase, 28)}"
-    state = joined([phase, (word, look.style), looks.time_taken(subject, run.created_at, run.ended_at)])
+        # The run's name comes first, up to a third of the line.
+        room = width - min(title.cell_length, width // 3) - state.cell_length - 5
+        state = joined([clip(f"phase {begun} of {len(phases)}: {one_line(run.current_phase)}", room), state])
     counts = line("  ", tally(looks.run_counts(subject, run), _ALWAYS_COUNTED))
-    return Entry(
-        [spread(line(look(), (looks.run_name(run), "bold")), state, width), counts], Target("run", run.id)
-    )
+    return Entry([spread(title, state, width), counts], Target("run", run.id))
 
 
 def _helpers(subject: Subject, width: int) -> Iterator[Entry]:
@@ -135,16 +135,14 @@ def _problems(subject: Subject, verdict: Verdict) -> list[tuple[Look, str, Targe
     others: list[tuple[Look, str, Target | None]] = []
     for warning in verdict.warnings:
         if warning.kind == "thread_failed" and warning.id in failures:
-            by_cause.setdefault(failures[warning.id].cause, []).append(warning.id)
+            by_cause.setdefault(looks.cause_of(failures[warning.id]), []).append(warning.id)
         else:
             others.append((WARNING, warning.message, Target("events", warning.id) if warning.id else None))
     found: list[tuple[Look, str, Target | None]] = []
     lost = {cause: len(set(ids).difference(subject.census.redone_by)) for cause, ids in by_cause.items()}
     for cause, ids in sorted(by_cause.items(), key=lambda item: (-lost[item[0]], item[0])):
         target = Target("thread", ids[0]) if len(ids) == 1 else Target("threads", f"failed {cause}")
-        # The service's own words are all that tells one `child_failed` from another.
-        said = failures[ids[0]] if len(ids) == 1 and cause == "child_failed" else cause
-        text = f"{count(len(ids), 'thread')} failed: {said}"
+        text = f"{count(len(ids), 'thread')} failed: {cause}"
         if redone := len(ids) - lost[cause]:
             text += f" ({redone:,} redone)"
         found.append((failed if lost[cause] else REDONE, text, target))

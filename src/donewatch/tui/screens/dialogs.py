@@ -61,10 +61,11 @@ class Dialog(ModalScreen[str | None]):
         verb: str | None = None,
         asks_for: str | None = None,
         check: Callable[[str], object] = str,
+        must_be_read: bool = False,
     ) -> None:
         super().__init__()
         self._heading, self._subject, self._verb, self._check = title, subject, verb, check
-        self._complaint = ""
+        self._complaint, self._must_be_read = "", must_be_read
         self._head, self._foot = Caption(self._head_lines), Caption(self._foot_lines)
         self._field = Input(placeholder=asks_for, compact=True) if asks_for else None
         self._body = Document(body, most=self._room)
@@ -84,6 +85,13 @@ class Dialog(ModalScreen[str | None]):
     def on_resize(self) -> None:
         self._body.sync()
 
+    def on_document_read(self) -> None:
+        self._foot.sync()
+
+    @property
+    def _is_unread(self) -> bool:
+        return self._must_be_read and not self._body.was_read
+
     def _room(self) -> int:
         return self.app.size.height - 7 - 2 * bool(self._subject) - 2 * bool(self._field)
 
@@ -94,9 +102,10 @@ class Dialog(ModalScreen[str | None]):
         return [*lines, ""]
 
     def _foot_lines(self, width: int) -> list[Part]:
-        keys = [("enter", self._verb), ("esc", "cancel")] if self._verb else [("esc", "close")]
+        verb = "read on" if self._is_unread else self._verb
+        keys = [("enter", verb), ("esc", "cancel")] if self._verb else [("esc", "close")]
         complaint = [(row, BAD) for row in wrapped(self._complaint, width, 2)]
-        return [*complaint, joined([line((key, f"bold {ACCENT}"), f" {verb}") for key, verb in keys], "  ")]
+        return [*complaint, joined([line((key, f"bold {ACCENT}"), f" {does}") for key, does in keys], "  ")]
 
     def action_read(self, lines: int) -> None:
         self._body.action_move(lines)
@@ -105,6 +114,9 @@ class Dialog(ModalScreen[str | None]):
         self.action_confirm()
 
     def action_confirm(self) -> None:
+        if self._is_unread:
+            self._body.action_page(1)
+            return
         answer = self._field.value if self._field else ""
         try:
             self._check(answer)

@@ -76,6 +76,7 @@ class LiveScreen(SessionScreen):
                 subject=self.subject,
                 verb=result,
                 asks_for=reason,
+                must_be_read=result == "allow",
             )
             self._ask(dialog, "Sending the answer…", decide)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
+from textual.message import Message
 from textual.strip import Strip
 
 from donewatch.text import count
@@ -11,6 +12,9 @@ from donewatch.tui.widgets.canvas import Pane, with_scrollbar
 
 
 class Document(Pane):
+    class Read(Message):
+        """Its last line is on screen for the first time."""
+
     def __init__(
         self, lay_out: Callable[[int], Sequence[Part]], most: Callable[[], int] | None = None
     ) -> None:
@@ -19,6 +23,7 @@ class Document(Pane):
         self._lay_out, self._most = lru_cache(maxsize=1)(lay_out), most
         self.hugs_content = most is not None
         self._top = 0
+        self.was_read = False
 
     def move(self, lines: int) -> None:
         self._top += lines
@@ -32,8 +37,11 @@ class Document(Pane):
         shown = with_scrollbar(
             [line(row) for row in rows[self._top : self._top + room]], width, self._top, len(rows)
         )
+        below = max(0, len(rows) - room - self._top)
+        if not (below or self.was_read):
+            self.was_read = True
+            self.post_message(self.Read())
         if is_cut:
-            below = len(rows) - room - self._top
             shown.append(
                 line((f"↓ {count(below, 'more line')}", f"bold {ALERT}") if below else ("the end", FAINT))
             )

@@ -2,6 +2,7 @@
 
 from textual.strip import Strip
 
+from donewatch.events.wire import budget_cents
 from donewatch.text import count, duration, one_line
 from donewatch.tui.drawing import looks
 from donewatch.tui.drawing.ink import (
@@ -9,6 +10,7 @@ from donewatch.tui.drawing.ink import (
     ALERT,
     BAD,
     FAINT,
+    clip,
     elapsed,
     gauge,
     joined,
@@ -97,10 +99,10 @@ class ThreadHeader(Canvas):
 
 def _title(subject: Subject, width: int) -> Strip:
     connection = line(CONNECTIONS[subject.connection])
-    title = one_line(subject.title, max(12, width - connection.cell_length - len(subject.id) - 4))
-    return spread(
-        joined([line((title, "bold")), (subject.id, FAINT if title else "bold")], "  "), connection, width
+    title = clip(
+        (one_line(subject.title), "bold"), max(12, width - connection.cell_length - len(subject.id) - 4)
     )
+    return spread(joined([title, (subject.id, FAINT if title else "bold")], "  "), connection, width)
 
 
 def _badge(look: Look, word: str, why: str, width: int) -> list[Strip]:
@@ -110,19 +112,21 @@ def _badge(look: Look, word: str, why: str, width: int) -> list[Strip]:
 
 
 def _spending(subject: Subject, width: int) -> Strip:
-    cost, budget = subject.meter.cost, subject.state.history.usage.budget
+    usage = subject.state.history.usage
+    cost, budget = subject.meter.cost, usage.budget
     if subject.verdict is None or (subject.session is None and subject.state.failure):
         return line(("cost not known", FAINT))
+    # A recording may not say what the budget is, or not yet.
+    is_known = usage.cost is not None or (subject.session and budget_cents(subject.session) is None)
+    no_budget = WARNING("no budget") if is_known else ""
     if cost is None:
-        return joined(
-            [("no cost given", FAINT), f"budget {money(budget)}" if budget else WARNING("no budget")]
-        )
+        return joined([("no cost given", FAINT), f"budget {money(budget)}" if budget else no_budget])
     rate = None if subject.is_over else subject.meter.rate(subject.span[0])
     pace = ""
     if rate:
         pace = f"{money(rate * 60)}/min" if rate * 60 >= 1 else f"{money(rate * 3600)}/h"
     if not budget:
-        return joined([line((money(cost), "bold"), " spent"), pace, WARNING("no budget")])
+        return joined([line((money(cost), "bold"), " spent"), pace, no_budget])
     share, forecast = cost / budget, ""
     if cost >= budget:
         forecast = "at the cap"

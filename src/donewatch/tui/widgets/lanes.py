@@ -16,7 +16,6 @@ from donewatch.tui.model.census import Status
 from donewatch.tui.model.subject import Subject
 from donewatch.tui.widgets.rows import Rows
 
-_LABEL = 22
 _STROKES = {Status.WORKING: "━", Status.WAITING: "◆", Status.IDLE: " "}
 _time = itemgetter(0)
 
@@ -27,10 +26,10 @@ class Lanes(Rows[str]):
     def __init__(self, subject: Subject) -> None:
         super().__init__()
         self.subject = subject
-        self._span = (0.0, 0.0)
+        self._span, self._label = (0.0, 0.0), 0
 
     def collect(self, width: int) -> Sequence[str]:
-        self._span = self.subject.span
+        self._span, self._label = self.subject.span, max(22, min(width // 4, 44))
         return looks.matching_threads(self.subject, self.subject.census.statuses, self.words)
 
     def target(self, row: str) -> Target:
@@ -40,8 +39,8 @@ class Lanes(Rows[str]):
         start, end = self._span
         return [
             line(
-                column((f"from {time_of_day(start)} UTC", FAINT), _LABEL),
-                time_axis(end - start, width - _LABEL),
+                column((f"from {time_of_day(start)} UTC", FAINT), self._label),
+                time_axis(end - start, width - self._label),
             )
         ]
 
@@ -58,12 +57,12 @@ class Lanes(Rows[str]):
         return [spread(about, joined(legend, "  "), width)]
 
     def highlight(self, row: str, strip: Strip, width: int) -> Strip:
-        return line(restyled(strip.crop(0, _LABEL - 1), "reverse"), strip.crop(_LABEL - 1))
+        return line(restyled(strip.crop(0, self._label - 1), "reverse"), strip.crop(self._label - 1))
 
     def draw(self, row: str, width: int) -> Strip:
         status = self.subject.census.statuses[row]
         look = STATUSES[status]
-        strokes = self._strokes(row, status, max(1, width - _LABEL)).rstrip()
+        strokes = self._strokes(row, status, max(1, width - self._label)).rstrip()
         if status is Status.FAILED:
             strokes = strokes[:-1] + look.symbol
         at_work = STATUSES[Status.WORKING] if status in (Status.WAITING, Status.IDLE) else look
@@ -71,11 +70,20 @@ class Lanes(Rows[str]):
             ("".join(same), (STATUSES[Status.WAITING] if stroke == "◆" else at_work).style)
             for stroke, same in groupby(strokes)
         )
-        return line(column(line(look(), looks.thread_name(self.subject, row)), _LABEL - 1), " ", *lane)
+        name = looks.thread_name(self.subject, row, self._label - 3)
+        return line(column(line(look(), name), self._label), *lane)
 
     def _strokes(self, thread_id: str, status: Status, width: int) -> str:
         thread = self.subject.state.ledger.threads.by_id[thread_id]
         turns = self.subject.census.turns.get(thread_id) or [(seconds(thread.created_at), Status.WORKING)]
+        if status is Status.WAITING and turns[-1][1] is not status:
+            # A thread need not idle while its call waits.
+            waits = (
+                wait
+                for wait in self.subject.waits
+                if wait.call.thread_id == (thread_id if thread.is_child else None)
+            )
+            turns = sorted([*turns, *((seconds(wait.since), status) for wait in waits)], key=_time)
         start, end = self._span
         goes_on = status in (Status.WORKING, Status.WAITING, Status.STOPPED) and not thread.ended_at
         stopped = end if goes_on else seconds(thread.stopped_at) or turns[-1][0]

@@ -40,6 +40,9 @@ class Overview(Pane):
     def selected_id(self) -> str | None:
         return self.selected.id if self.selected and self.selected.kind in ("call", "run", "thread") else None
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "open" or self.selected is not None
+
     def select_first(self) -> None:
         self.selected, self._is_chosen = None, False
         self.sync()
@@ -156,7 +159,9 @@ class Overview(Pane):
             return "The agent is writing", prose(transcript.draft, width)
         if transcript.last_reply is None:
             return "", []
-        return "Latest message", prose(text_of(transcript[transcript.last_reply].get("content")), width)
+        ledger = self.subject.state.ledger
+        title = "Latest message" if ledger.message_at > ledger.task_at else "Message from an earlier task"
+        return title, prose(text_of(transcript[transcript.last_reply].get("content")), width)
 
 
 def _share(found: list[Section], height: int) -> tuple[list[list[Entry]], int]:

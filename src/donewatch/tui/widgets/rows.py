@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.strip import Strip
 
-from donewatch.tui.drawing.ink import BLANK, FAINT, broken, column, line, restyled
+from donewatch.tui.drawing.ink import BLANK, FAINT, broken, column, line, restyled, wrapped
 from donewatch.tui.drawing.sections import Target
 from donewatch.tui.widgets.canvas import Pane, with_scrollbar
 
@@ -93,7 +93,8 @@ class Rows[Row](Pane):
             for index, strip in shown
         ]
         if not body:
-            body = [line(" ", ("Nothing matches the filter." if self.words else self.nothing, FAINT))]
+            nothing = "Nothing matches the filter." if self.words else self.nothing
+            body = [line(" ", (row, FAINT)) for row in wrapped(nothing, inner, room)]
         body += [BLANK] * (room - len(body))
         return head + with_scrollbar(body, width, self.top, len(self.rows)) + foot
 

@@ -98,7 +98,7 @@ class SessionTable(Rows[str]):
             progress = count(len(live.transcript), "event") if live.transcript else "waits for its turn"
             return joined([link, (one_line(live.trouble or progress), FAINT)])
         warnings = WARNING(str(len(live.verdict.warnings))) if live.verdict.warnings else ""
-        return joined([link, warnings, one_line(live.verdict.summary)], " ")
+        return joined([link, warnings, one_line(live.verdict.summary)])
 
     def _cells(
         self, width: int, state: Part, title: Part, ident: Part, cost: Part, age: Part, why: Part

@@ -130,14 +130,15 @@ class ThreadTree(Rows[Row]):
         subject = self.subject
         status, account = subject.census.statuses[thread_id], subject.state.accounts.get(thread_id)
         failure = subject.census.failures.get(thread_id)
+        room = min(self._width // 3, 40) - len(indent)
         return line(
             indent,
             column(STATUSES[status](status), 11),
-            column(looks.thread_name(subject, thread_id), (24 if self._width < 100 else 36) - len(indent)),
+            column(looks.thread_name(subject, thread_id, room), room),
             column(looks.thread_time(subject, subject.state.ledger.threads.by_id[thread_id]), 7, right=True),
             "  ",
             REDONE("redone  ") if thread_id in subject.census.redone_by else "",
-            (f"{one_line(failure.cause)}  ", BAD) if failure else "",
+            (f"{one_line(looks.cause_of(failure))}  ", BAD) if failure else "",
             (one_line((account and account.task) or ""), FAINT),
         )
 
