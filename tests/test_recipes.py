@@ -22,9 +22,9 @@ def cook(tmp_path):
         [(language, code)] = [(language, code) for name, language, code in RECIPES if name == title]
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         variables = {"SESSION": session.id, "GITHUB_STEP_SUMMARY": "summary.md", "PATH": path}
-        program = sys.executable if language == "python" else "sh"
+        program = [sys.executable] if language == "python" else ["sh", "-e"]  # As CI runners do.
         return subprocess.run(
-            [program, "-c", code], cwd=tmp_path, env=os.environ | variables, capture_output=True, text=True
+            [*program, "-c", code], cwd=tmp_path, env=os.environ | variables, capture_output=True, text=True
         )
 
     return run

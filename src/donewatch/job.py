@@ -15,6 +15,7 @@ from donewatch.monitor.monitor import Monitor
 from donewatch.plan import Plan
 from donewatch.recording import FORMAT_VERSION
 from donewatch.state.position import NEVER, seconds
+from donewatch.tasks import cancel
 from donewatch.text import dollars
 from donewatch.verdict import State, Verdict
 from donewatch.version import __version__
@@ -30,6 +31,7 @@ type Mode = Literal["wait", "status", "follow"]
 """Until the verdict is final; one look; or until the session has ended."""
 
 _SHORTEST_TIME_FOR_CHECKS = 15.0
+_TIME_TO_FINISH_SEND = 10.0
 
 
 class _Recorder(Observer):
@@ -67,6 +69,7 @@ class Job:
         )
         self._responder: Responder | None = None
         self._started = self.monitor.clock.elapsed()
+        self._sending: asyncio.Task[None] | None = None
         self._children_read_to = NEVER
 
     async def run(self) -> Verdict:
@@ -94,6 +97,7 @@ class Job:
 
     def _equip(self, stack: AsyncExitStack) -> None:
         plan, observers = self._plan, self._journal.observers
+        stack.push_async_callback(lambda: cancel(self._sending))
         if self._writer:
             observers.insert(0, _Recorder(self._writer))
             stack.callback(self._writer.close)
@@ -124,6 +128,7 @@ class Job:
         await self._anchor()
         if self._mode == "status":
             await monitor.look()
+            await self._read_askers(only_if_working=True)
         else:
             monitor.client.persists = True
             with suppress(TimeoutError):
@@ -157,14 +162,21 @@ class Job:
         elif plan.send and not monitor.state.ending:
             if self._is_over_cost():
                 raise Refused(f"the message was not sent: {self._cost_reached}")
-            try:
-                sent = await send_message_to(monitor, plan.send)
-            except Refused:
-                await monitor.feed.get_session(Priority.CONFIRM)
-                if not monitor.state.ending:
-                    raise
-            else:
-                await monitor.anchor(sent["id"], sent)
+            # A signal must not cut the send short, or the stop would not know of the work that it starts.
+            self._sending = asyncio.create_task(self._send(plan.send))
+            await asyncio.wait([self._sending])
+            self._sending.result()
+
+    async def _send(self, text: str) -> None:
+        monitor = self.monitor
+        try:
+            sent = await send_message_to(monitor, text)
+        except Refused:
+            await monitor.feed.get_session(Priority.CONFIRM)
+            if not monitor.state.ending:
+                raise
+        else:
+            await monitor.anchor(sent["id"], sent)
 
     async def _watch(self) -> None:
         monitor = self.monitor
@@ -203,10 +215,16 @@ class Job:
     async def _still_too_long(self) -> bool:
         """The answer may be queued, or on a child's thread, where no stream of ours shows it."""
         await self.monitor.look()
-        threads = self.monitor.state.ledger.threads
-        waiting_on = {wait.call.thread_id for wait in self.monitor.state.waits()}
-        await read_children(self.monitor, [t for t in waiting_on if t and not threads.is_primary(t)])
+        await self._read_askers()
         return self._has_waited_too_long()
+
+    async def _read_askers(self, only_if_working: bool = False) -> None:
+        """The children whose calls seem to wait. One that works may have had its answer."""
+        threads = self.monitor.state.ledger.threads
+        askers = {wait.call.thread_id or "" for wait in self.monitor.state.waits()}
+        askers = askers & threads.working.keys() if only_if_working else askers
+        if children := [thread for thread in askers if thread and not threads.is_primary(thread)]:
+            await read_children(self.monitor, children)
 
     def _is_over_cost(self) -> bool:
         cost, most = self.monitor.state.history.usage.cost, self._plan.max_cost
@@ -228,6 +246,8 @@ class Job:
     async def _stop(self) -> StopResult | None:
         if self._responder:
             await self._responder.aclose()
+        if self._sending:
+            await asyncio.wait([self._sending], timeout=self.monitor.clock.for_network(_TIME_TO_FINISH_SEND))
         try:
             result = await Stopper(self.monitor, self._plan.stop_timeout).stop()
         except Undetermined as error:

@@ -8,7 +8,7 @@ from donewatch.log import log
 from donewatch.recording.reader import Source, read_records
 from donewatch.recording.replay import Replayed, Timeline, replayed
 from donewatch.settings import Duration, criteria_from, seconds_in
-from donewatch.text import count
+from donewatch.text import count, parse_duration
 from donewatch.verdict import Verdict
 
 
@@ -46,9 +46,9 @@ def with_success_criteria(end: Replayed, strict: bool, fail_on: str | Iterable[s
 
 
 def _moment(at: datetime | Duration) -> datetime | float:
-    if isinstance(at, str) and (":" in at or "-" in at):
+    if isinstance(at, str):
         try:
-            at = datetime.fromisoformat(at)
+            at = datetime.fromisoformat(at) if ":" in at or "-" in at else parse_duration(at)
         except ValueError:
             raise UsageError(
                 f"{at!r} is neither a time like 2027-01-04T09:00:00Z nor a duration like 15m"

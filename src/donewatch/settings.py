@@ -50,6 +50,8 @@ def criteria_from(
 
 def session_id_in(reference: str) -> str:
     """The id itself, or the id in a Console URL."""
+    if not isinstance(reference, str):
+        raise UsageError(f"a session is given by its id, as text, not as {type(reference).__name__}")
     reference = reference.strip()
     if "://" in reference:
         match = re.search(r"[/=](sesn_[\w-]+)", reference, re.ASCII)

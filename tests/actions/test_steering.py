@@ -1,11 +1,13 @@
 """`send`, `interrupt`, `budget`, `stop`, the guards, the hook and `list`."""
 
+import asyncio
 import json
 import os
 import pty
 
 import pytest
 from support import (
+    asked,
     command,
     finish,
     finished,
@@ -159,6 +161,26 @@ def test_a_turn_that_a_runs_end_starts_behind_the_interrupt_is_stopped_too(servi
         script.think()
     assert (stop.result().outcome, sent(session)) == ("stopped", ["user.interrupt"] * 2)
     assert session.session["status"] == "idle"
+
+
+def test_max_cost_ends_as_budget_reached_even_if_the_session_will_not_stop(service):
+    session = service.add(with_open_run()[0], obeys_stop=False, interrupt_pauses_runs=False)
+    session.spend(9)
+    verdict = donewatch.wait(session.id, max_cost=5, stop_timeout=10, **service.access)
+    assert (verdict.state, "not stopped" in verdict.summary) == ("budget_reached", True)
+
+
+async def test_a_cancellation_in_mid_send_stops_the_work_that_the_message_starts(service):
+    session = service.add(finished(), reply=lambda story, text: story.ask() and story.hold())
+    service.inject("rate_limit", "send", retry_after=10)
+    wait = asyncio.create_task(
+        donewatch.wait_async(session.id, send="Go.", stop_on="signal", **service.access)
+    )
+    await asyncio.to_thread(until, lambda: asked(service, "send"))
+    wait.cancel()
+    await asyncio.wait([wait])
+    assert sent(session)[0] == "user.message"
+    assert (await donewatch.status_async(session.id, **service.access)).state == "interrupted"
 
 
 def test_no_message_is_sent_to_a_session_that_is_past_max_cost(service):

@@ -176,7 +176,8 @@ def test_a_key_that_the_agent_repeats_reaches_no_output_and_no_recording(service
     "arguments",
     [["wait"], ["wait", "../x"], ["wait", "s", "--timeout", "soon"], ["wait", "a", "b", "--after", "e"],
      ["wait", "s", "--fail-on", "nope"], ["budget", "s", "-3"], ["list", "--metadata", "x"], ["wiat", "s"],
-     ["wait", "s", "--record", ""], ["interrupt", "s", "--thread", ""], ["send", "s", "caf\udce9"]],
+     ["wait", "s", "--record", ""], ["interrupt", "s", "--thread", ""], ["send", "s", "caf\udce9"],
+     ["list", "--status", ""]],
 )  # fmt: skip
 def test_wrong_usage_is_exit_2(simulator, arguments):
     assert (command(*arguments).returncode, simulator.requests) == (2, [])

@@ -124,15 +124,17 @@ def test_a_cut_recording_is_judged_at_its_last_stamp_and_any_other_file_with_the
     assert replay_of(tmp_path, jsonl(story.events)).state == "budget_reached"
 
 
-def test_a_recording_cut_in_the_middle_of_a_catch_up_is_not_done(service, tmp_path):
+@pytest.mark.parametrize("turns", [1, 250], ids=["one page", "several"])
+def test_a_recording_cut_in_the_middle_of_a_catch_up_is_not_done(service, tmp_path, turns):
     story = finished()
-    for _ in range(250):
+    for _ in range(turns):
         story.turn()
     donewatch.wait(service.add(story).id, record=tmp_path / "whole", **service.access)
     lines = lines_of(tmp_path / "whole")
     idles = [number for number, line in enumerate(lines) if line["type"] == "session.status_idle"]
     for last_line in (idles[0], idles[-2]):
         assert replay_of(tmp_path, jsonl(lines[: last_line + 1])).reason == "catching_up"
+    assert replay_of(tmp_path, jsonl(lines[: idles[-1] + 1])).state == "done"
 
 
 def test_a_strict_replay_says_when_the_file_lacks_the_threads_own_events(tmp_path):

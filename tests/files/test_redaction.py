@@ -43,6 +43,7 @@ def test_nothing_that_a_person_or_a_model_wrote_is_left(service, tmp_path):
     story.confirm(story.ask("bash", {"command": SECRET}), "deny")
     story.error("repository_clone_error", "retrying", message=SECRET, repository_url=SECRET)
     story.event("agent.new_thing", detail={SECRET: SECRET}, notes=[SECRET], name=SECRET, pin=20270105)
+    story.event("agent.other_thing", result=f"It is {SECRET}.", status=f"{SECRET} was used")
     story.event("session.updated", title=SECRET, metadata={SECRET: SECRET})
     story.delegate(SECRET, SECRET).fail(message=SECRET)
     run = story.start_run(SECRET, [SECRET], SECRET)

@@ -187,6 +187,37 @@ def test_with_no_date_header_the_grace_counts_from_the_stamps_of_live_events(ser
     assert wait.result().reason == "report_due"
 
 
+def test_a_deletion_in_mid_history_is_not_judged_by_the_first_page(service):
+    story = finished()
+    for _ in range(250):
+        story.turn()
+    session = service.add(story)
+    service.inject("rate_limit", "events", after=1, retry_after=25)
+    wait = in_background(donewatch.wait, session.id, **service.access)
+    until(lambda: len(asked(service, "events")) > 1)
+    session.delete()
+    assert (wait.result().state, wait.result().reason) == ("terminated", "deleted")
+
+
+def test_status_sees_an_answer_that_only_the_childs_own_list_shows(service):
+    story, _, thread = with_open_run()
+    call = thread.ask()
+    thread.hold()
+    thread.think()
+    session = service.add(story, cross_post_answers=False)
+    donewatch.allow(session.id, call, **service.access)
+    assert donewatch.status(session.id, **service.access).state == "working"
+
+
+def test_an_interrupt_that_is_still_queued_at_the_idle_gets_a_second_look(service):
+    story = working()
+    story.say("Halfway.")
+    story.event("user.interrupt", processed_at=None)
+    story.end_turn()
+    assert donewatch.wait(service.add(story).id, **service.access).state == "done"
+    assert len(asked(service, "session")) == 3
+
+
 def test_an_unreadable_idle_is_undetermined_rather_than_a_hang(service):
     story = working()
     story.say("Done.")

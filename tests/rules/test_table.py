@@ -373,6 +373,16 @@ class TestTheWorkFailed:
         story.idle()
         assert standing(story) == ("failed", "session_error")
 
+    @pytest.mark.parametrize("reason", ["refusal", "retries_exhausted"])
+    def test_the_agents_own_stop_reason_counts_behind_the_sessions_end_turn(self, reason):
+        story = begun()
+        story.say("Starting.")
+        story.event(
+            "session.thread_status_idle", session_thread_id=story.primary_id, stop_reason={"type": reason}
+        )
+        story.event("session.status_idle", stop_reason={"type": "end_turn"})
+        assert standing(story) == ("failed", reason)
+
     def test_a_childs_call_is_not_the_agent_recovering(self):
         story = begun()
         child = story.delegate()

@@ -91,6 +91,8 @@ class Feed:
     async def catch_up(self, priority: Priority = Priority.CATCH_UP) -> bool:
         """Returns whether it has listed the whole history."""
         self.is_caught_up, is_whole = False, self._cursor.start is None
+        if not self._has_session:
+            await self._sink.take([], has_more=True)
         await self.get_session(priority)
         await self.list_tail(priority)
         self.is_caught_up = True

@@ -41,6 +41,8 @@ def list_command(metadata: Sequence[str], quiet: bool, as_json: bool, **options:
     wanted = {key: value for key, _, value in pairs}
     if not all(key and equals and wanted[key] == value for key, equals, value in pairs):
         raise UsageError("--metadata takes KEY=VALUE, with one value for each key")
+    if not all(status.strip(", ") for status in options["status"]):
+        raise UsageError("--status is empty; leave it out to list every session")
 
     async def show() -> int:
         sessions = await auditing.list_sessions_async(metadata=wanted, **given(options))

@@ -68,11 +68,11 @@ class Journal:
             for observer in self.observers:
                 observer.on_previews(previews)
         records = news
-        if has_more is not None and has_more != self.state.is_partial:
-            # Two of these enclose a list of several pages, so a recording cut between them says so.
-            bracket = {"type": NOTE + "page", "more": has_more}
-            records = [bracket, *news] if has_more else [*news, bracket]
-            self.state.note(bracket)
+        if has_more is not None and (has_more != self.state.is_partial or (news and not has_more)):
+            # It goes first and names the page's end, so that a recording cut anywhere knows if it is whole.
+            last_id = next(filter(None, (event.get("id") for event in reversed(news))), None)
+            records = [{"type": NOTE + "page", "more": has_more, "event_id": last_id and str(last_id)}, *news]
+            self.state.note(records[0])
         if records:
             self._tell(records)
             for observer in self.observers:

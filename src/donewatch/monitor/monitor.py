@@ -190,7 +190,8 @@ class Monitor:
             if is_held_by_budget and self.feed.is_caught_up:
                 return
             cause = self.client.trouble or f"no answer from {self.client.service.address}"
-            if is_held_by_budget or (self.state.is_partial and not self.client.trouble):
+            is_listing = self.state.session and self.state.is_partial and not self.client.trouble
+            if is_held_by_budget or is_listing:
                 cause = "the history had not been read to its end"
             raise ContactError(f"at the time limit, {cause}") from None
         finally:
@@ -236,7 +237,9 @@ class Monitor:
             await self.feed.close_seams(Priority.CONFIRM)
         ledger = self.state.ledger
         is_mute = ledger.message_at < ledger.input_at and not self.state.ending
-        if is_mute and self.decision().state in (State.DONE, State.FAILED):
+        # An interrupt that is still queued may yet get a stamp from before the idle.
+        is_doubtful = is_mute or (self.state.history.queued_interrupts and not self.state.ending)
+        if is_doubtful and self.decision().state in (State.DONE, State.FAILED):
             await self.clock.sleep(_SECOND_LOOK)
             await self.feed.get_session(Priority.CONFIRM)
             await self.feed.list_again()

@@ -12,6 +12,8 @@ from typing import Any
 from donewatch.events.wire import ADVISOR, Json
 from donewatch.state.intake import CALL_TYPES, CHILD_FAILED
 
+# An id, a stamp or an enum value. A new type of event could put prose under a name that we keep.
+_TOKEN = r"[A-Za-z0-9_.:+/@-]{1,200}"
 _KEPT = frozenset(
     {"type", "id", "status", "result", "evaluated_permission", "is_error", "iteration", "max_iterations"}
     | {
@@ -81,7 +83,7 @@ class Redactor:
                 return (
                     [self._field(name, item) for item in value] if name in _ENTERED or name in _KEPT else []
                 )
-            case str() if name not in _KEPT:
+            case str() if name not in _KEPT or not re.fullmatch(_TOKEN, value):
                 return self._stand_in(value)
             case int() | float() if name not in _KEPT and not name.endswith(("_tokens", "_seconds")):
                 return 0

@@ -91,7 +91,8 @@ class Timeline:
             following = self.times[count] if count < total else self.end.time
             for moment in (time, time + grace + 1e-6) if time + grace < following else (time,):
                 decision = rules.decide(state.situation(moment))
-                runs = [(run.id, run.status, run.current_phase) for run in state.ledger.open_runs.values()]
+                open_runs = state.ledger.open_runs.values()
+                runs = [(run.id, run.status == "paused", run.current_phase) for run in open_runs]
                 if (decision[:2], runs) != (shown, shown_runs):
                     shown, shown_runs = decision[:2], runs
                     yield Change(moment, count, decision)

@@ -28,6 +28,7 @@ class History:
         self.usage = Usage()
         self.intake = Intake(self.calls, self.usage)
         self.queued_input: dict[str, str] = {}
+        self.queued_interrupts: set[str] = set()
         self.unknown: set[str] = set()
         self.damage: dict[str, Damage] = {}
         self.newest = NEVER
@@ -125,6 +126,8 @@ class History:
             self.queued_input[event_id] = kind
             return
         self.queued_input.pop(event_id, None)
+        if kind == "user.interrupt":
+            (self.queued_interrupts.discard if at else self.queued_interrupts.add)(event_id)
         # A queued answer has been accepted, so it counts; a queued interrupt has hit nothing yet.
         if read and (fact := read(at, event)) and at:
             self._keep(at, fact)

@@ -158,6 +158,8 @@ def work_failed(now: Situation) -> Decision | None:
     # A terminal error on a session that already idles ends the session, not the work.
     if (error := now.fatal_error) and (error.retry == "exhausted" or error.at < ledger.idle.at):
         return _failed("session_error", f"the turn was lost: {error}")
+    if reason := now.primary_fault:
+        return _failed(reason, f"the session idles, but the agent's own turn ended with {reason}")
     if ledger.input_at > max(ledger.work_at, outcome.graded_at if outcome else 0):
         return _failed("no_response", "the input got no message, call or delegation")
     return None

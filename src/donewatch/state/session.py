@@ -48,6 +48,7 @@ class SessionState:
         self.checks: dict[str, Decision] = {}
         self.failure: Decision | None = None
         self._notes = 0
+        self._page_end: str | None = None
         self._session_as_of = NEVER
         self._listed_as_stopped: dict[str, At] = {}
         self._sighted: set[str] = set()
@@ -89,7 +90,7 @@ class SessionState:
             case "answer":
                 self._on_own_answer(note["call_id"], note.get("result"), note.get("refusal"))
             case "page":
-                self.is_partial = note["more"]
+                self.is_partial, self._page_end = note["more"], note.get("event_id")
             case "deleted":
                 self._deleted_time = stamp_seconds(note["at"])
             case "check":
@@ -224,7 +225,7 @@ class SessionState:
         return Verdict(
             self.session_id,
             *decision,
-            blockers=blockers(situation, judged.state, self._name) if self._knows_anything else [],
+            blockers=[] if self._has_read_nothing else blockers(situation, judged.state, self._name),
             warnings=warnings,
             unknown=sorted(self.history.unknown),
             runs=[RunSummary(run.id, run.name, run.status, run.result, run.current_phase) for run in runs],
@@ -241,7 +242,12 @@ class SessionState:
         """The decision to give, and if that is `undetermined`, the last known state."""
         # After a failure a final state is still worth naming, but an unconfirmed `done` never is.
         needs_confirming = decision.state is State.DONE if self.failure else decision.state.is_final
-        if self.is_partial:
+        is_page_cut = self._page_end is not None and self._page_end not in self.history.positions
+        if decision.reason == "max_cost":
+            pass  # The guard's verdict stands, however its stop went.
+        elif self.is_partial and situation.ending and situation.ending.how == "deleted":
+            decision = Decision(State.TERMINATED, "deleted", "the session was deleted while we read it")
+        elif self.is_partial or (is_page_cut and decision.state.is_final):
             decision = Decision(State.WORKING, "catching_up", "the history has not been read to its end")
         elif needs_confirming and not is_confirmed:
             decision = Decision(State.WORKING, "confirming", "asking the service whether the work is over")
@@ -255,6 +261,10 @@ class SessionState:
     @property
     def _knows_anything(self) -> bool:
         return bool(self.session or self.history.positions or not self.failure)
+
+    @property
+    def _has_read_nothing(self) -> bool:
+        return not self._knows_anything or (self.is_partial and not self.history.positions)
 
     @property
     def _name(self) -> str:

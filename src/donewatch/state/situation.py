@@ -171,6 +171,15 @@ class Situation(NamedTuple):
         return sorted(lost, key=lambda run: run.ended_at)
 
     @property
+    def primary_fault(self) -> str | None:
+        """Where threads stop for different reasons, the session's idle need not give the primary's."""
+        ledger, primary = self.ledger, self.ledger.threads.primary
+        if primary and primary.stop_reason in ("refusal", "retries_exhausted"):
+            moved_on_at = max(ledger.input_at, ledger.request_at, ledger.work_at, primary.running_at)
+            return primary.stop_reason if primary.idle_at > moved_on_at else None
+        return None
+
+    @property
     def fatal_error(self) -> Fault | None:
         """The newest error that lost a turn, unless the agent has worked since."""
         work_at = self.ledger.work_at
