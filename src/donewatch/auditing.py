@@ -60,7 +60,7 @@ async def list_sessions_async(
     older_than: Duration | None = None,
     **access: Unpack[Access],
 ) -> list[Session]:
-    """The workspace's sessions, newest first, archived ones aside."""
+    """The workspace's sessions, newest first, archived ones only if `terminated` is asked for."""
     statuses, age = (
         chosen_from(STATUSES, status, "a session's status"),
         optional_seconds(older_than, "older_than"),

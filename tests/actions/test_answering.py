@@ -201,6 +201,14 @@ def test_calls_that_history_has_closed_are_left_alone(service):
     assert (used, session.received) == ([], [])
 
 
+SEARCH_RESULT = {
+    "type": "search_result",
+    "source": "s",
+    "title": "t",
+    "content": [{"type": "text", "text": "a"}],
+}
+
+
 async def later(call):
     return {"city": call.input["city"], "degrees": 21}
 
@@ -221,6 +229,8 @@ def broken(call):
         (lambda call: "", "(no output)", None),
         (lambda call: None, "(no output)", None),
         (lambda call: [{"type": "text", "text": "A block"}], "A block", None),
+        (lambda call: [{"type": "document", "id": 7}], '[{"type": "document", "id": 7}]', None),
+        (lambda call: [{"type": "text", "text": "Found"}, SEARCH_RESULT], "Found", None),
         (broken, "KeyError: 'no such city'", True),
         (cancelled, "RuntimeError: CancelledError()", True),
         (lambda call: asyncio.run(cancelled(call)), "RuntimeError: CancelledError()", True),
@@ -260,6 +270,29 @@ def test_a_slow_tool_holds_up_neither_the_feed_nor_the_return(service):
         script.interrupt()
     assert wait.result(30).state == "interrupted"
     never.set()
+
+
+def test_an_async_tool_is_cancelled_when_its_call_is_closed(service):
+    story = working()
+    child = story.delegate()
+    child.custom_tool("lookup")
+    child.block()
+    session, steps = service.add(story), []
+
+    async def lookup(call):
+        steps.append("started")
+        try:
+            await asyncio.Event().wait()
+        finally:
+            steps.append("cancelled")
+
+    wait = in_background(donewatch.wait, session.id, tools={"lookup": lookup}, **service.access)
+    until(lambda: steps)
+    donewatch.interrupt(session.id, child.id, **service.access)
+    until(lambda: steps == ["started", "cancelled"])
+    assert (wait.done(), sent(session)) == (False, ["user.interrupt"])
+    session.archive()
+    assert wait.result().state == "terminated"
 
 
 def test_a_refused_result_is_tried_again_without_running_the_tool_again_and_then_shown(service):

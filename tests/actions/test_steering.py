@@ -142,6 +142,34 @@ def test_at_the_budget_stop_raises_nothing_and_says_what_is_open(service):
     assert "update" not in [request.route for request in service.requests]
 
 
+def test_at_the_budget_stop_turns_down_a_call_that_no_interrupt_would_close(service):
+    story = working(budget_usd=2)
+    child = story.delegate()
+    child.ask()
+    child.block()
+    story.reach_budget()
+    session = service.add(story)
+    session.pin(status="idle")
+    service.inject("status", "send", status=400)  # The interrupt comes to nothing.
+    assert donewatch.stop(session.id, **service.access).exit_code == 0
+    assert [event.get("result") for event in session.received] == ["deny"]
+
+
+def test_a_failure_of_the_service_is_not_passed_off_as_a_refusal(service):
+    service.inject("status", "send", status=500, headers={"x-should-retry": "false"})
+    with pytest.raises(donewatch.ContactError, match="may have landed"):
+        donewatch.send(service.add(finished()).id, "More.", **service.access)
+
+
+def test_archived_sessions_are_listed_only_when_terminated_ones_are_asked_for(service):
+    session = service.add(finished())
+    session.archive()
+    assert donewatch.list_sessions(**service.access) == []
+    assert [found.id for found in donewatch.list_sessions(status="terminated", **service.access)] == [
+        session.id
+    ]
+
+
 def test_queued_input_does_not_restart_a_stopped_session(service):
     session = service.add(working(), pickup_delay=10, reply=lambda story, text: story.ask() and story.hold())
     donewatch.send(session.id, "And then this.", **service.access)

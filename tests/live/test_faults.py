@@ -135,3 +135,11 @@ def test_a_reconnect_costs_the_gap_and_not_the_history(service):
     assert wait.result().events == len(story.events)
     gap = asked(service, "events")[len(history) :]
     assert sum(request.bytes_sent for request in gap) < sum(request.bytes_sent for request in history) / 8
+
+
+def test_a_monthly_spend_cap_ends_the_wait_since_no_retry_clears_it(service):
+    wait = in_background(donewatch.wait, service.add(working()).id, **service.access)
+    until_attached(service)
+    service.inject("spend_cap", times=None)
+    error = wait.exception(60)
+    assert ("monthly spend limit" in str(error), error.verdict.last_known_state) == (True, "working")

@@ -172,3 +172,11 @@ def test_a_call_ends_with_the_session():
     story.ask()
     story.terminate()
     assert (judge(story).state, waiting(story)) == ("terminated", [])
+
+
+@pytest.mark.parametrize(("names_primary", "state"), [(True, "blocked"), (False, "working")])
+def test_an_interrupt_that_names_the_primary_closes_no_call_of_a_child(names_primary, state):
+    story = begun()
+    story.delegate().ask()
+    story.event("user.interrupt", session_thread_id=story.primary_id if names_primary else None)
+    assert judge(story).state == state

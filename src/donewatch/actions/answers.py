@@ -12,7 +12,12 @@ from donewatch.monitor.monitor import Monitor
 from donewatch.state.calls import Call
 from donewatch.state.position import NEVER
 
-_BLOCK_TYPES = ("text", "image", "document", "search_result")
+_BLOCK_FIELDS = {
+    "text": {"text"},
+    "image": {"source"},
+    "document": {"source"},
+    "search_result": {"source", "title", "content"},
+}
 
 
 def still_waits(monitor: Monitor, call_id: str, kind: str) -> bool:
@@ -47,10 +52,20 @@ async def send_result(monitor: Monitor, call: Call, value: object, *, is_error: 
     monitor.journal.note("answer", call_id=call.id)
 
 
+def _is_block(item: object) -> bool:
+    """A tool's own data can have a `type` of "document" too."""
+    fields = _BLOCK_FIELDS.get(str(dig(item, "type")))
+    return isinstance(item, dict) and fields is not None and fields <= item.keys()
+
+
 def _content(value: object) -> list[Json]:
-    """The service refuses an empty text block."""
-    if isinstance(value, list) and value and all(dig(block, "type") in _BLOCK_TYPES for block in value):
-        blocks = [block for block in value if block["type"] != "text" or str(block.get("text") or "").strip()]
+    """The service refuses an empty text block, and a search result that is silent on citations."""
+    if isinstance(value, list) and value and all(map(_is_block, value)):
+        blocks = [
+            {"citations": {"enabled": False}} | block if block["type"] == "search_result" else block
+            for block in value
+            if block["type"] != "text" or str(block["text"] or "").strip()
+        ]
         return blocks or _content(None)
     text = value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
     return text_blocks(text if value is not None and text.strip() else "(no output)")
@@ -68,7 +83,7 @@ async def decide_call(monitor: Monitor, call_id: str, result: str, message: str 
         raise Refused(f"{call_id} had just been answered with {call.decision} by someone else")
     ledger = monitor.state.ledger
     thread = ledger.threads.by_id.get(child_of(monitor, call) or "")
-    ends = (thread.ended_at if thread else NEVER, NEVER if thread and thread.run else ledger.interrupt_at)
+    ends = (thread.ended_at if thread else NEVER, ledger.calls_interrupted_at(call.thread_id))
     closed_at = min((at for at in (*ends, ledger.terminated_at) if at > call.since), default=NEVER)
     was_in_time = (
         NEVER < call.decided_at < closed_at if closed_at else call.decided_at or not monitor.state.ending

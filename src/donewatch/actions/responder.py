@@ -50,6 +50,7 @@ class Responder(Observer):
         self._monitor, self._policy, self._confirm, self._tools = monitor, policy, confirm, tools
         self._taken: set[tuple[str, str]] = set()
         self._tasks: set[asyncio.Task[None]] = set()
+        self._running_tools: dict[str, asyncio.Task[Any]] = {}
         self._callers: dict[str, Caller] = {}
         self._listed_to = NEVER
         self._is_closed = False
@@ -72,7 +73,10 @@ class Responder(Observer):
     def on_verdict(self, verdict: Verdict) -> None:
         if self._is_closed or not self._is_current:
             return
-        for call, kind, _ in self._monitor.state.waits():
+        waits = self._monitor.state.waits()
+        for call_id in self._running_tools.keys() - {wait.call.id for wait in waits}:
+            self._running_tools.pop(call_id).cancel()
+        for call, kind, _ in waits:
             asks_us = kind == "confirmation" and (self._policy or self._confirm)
             is_our_tool = kind == "tool_result" and call.is_custom and call.name in self._tools
             if (asks_us or is_our_tool) and (call.id, kind) not in self._taken:
@@ -138,8 +142,11 @@ class Responder(Observer):
             except (TypeError, ValueError) as unsendable:
                 await fail(unsendable)
 
+        # A task of its own, so that it can be cancelled if something else closes the call.
+        tool = asyncio.create_task(call_user_code(self._tools[given.name], given))
+        self._running_tools[call.id] = tool
         try:
-            value = await call_user_code(self._tools[given.name], given)
+            value = await tool
         except Exception as error:
             log.warning("the tool %s raised %r (%s)", given.name, error, call.id)
             raised = error

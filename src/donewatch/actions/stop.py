@@ -169,13 +169,14 @@ class Stopper:
         return False
 
     async def _release_calls(self, of_runs_only: bool) -> None:
-        """An interrupt closes waiting calls, but not dependably on a run's threads: those are turned down."""
-        monitor = self._monitor
-        needs_interrupt = monitor.situation().waits_on_unnamed_call
+        """An interrupt may not close a call on a run's thread or at the budget, so we turn those down."""
+        monitor, situation = self._monitor, self._monitor.situation()
+        needs_interrupt = situation.waits_on_unnamed_call
         for call, kind, _ in monitor.state.waits():
             thread = monitor.state.ledger.threads.by_id.get(call.thread_id or "")
+            outlasts_interrupt = situation.usage.is_at_cap or (thread and thread.run)
             with suppress(Refused):
-                if not (thread and thread.run) or not (kind == "confirmation" or call.is_custom):
+                if not outlasts_interrupt or not (kind == "confirmation" or call.is_custom):
                     needs_interrupt = True
                 elif kind == "confirmation":
                     await send_confirmation(monitor, call, "deny", _WHY_DENIED)

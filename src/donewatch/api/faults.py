@@ -59,7 +59,9 @@ def status_fault(response: httpx.Response, body: str, now: float, has_contact: b
     what = f"HTTP {status}: {said}"
     if 300 <= status < 400:
         return ContactError(f"the base URL redirects (HTTP {status}); the key is not sent anywhere else")
-    is_retryable = status in (408, 409, 429) or status >= 500
+    code = dig(error, "details", "error_code") or dig(error, "details", "reason")
+    # A monthly spend cap gives 429 too, and no waiting clears it.
+    is_retryable = (status in (408, 409, 429) or status >= 500) and code != "enforced_spend_limit_reached"
     # Once the service has answered, a page that is not its own comes from a proxy with a passing fault.
     is_retryable |= has_contact and error is None and response.request.method == "GET" and status != 400
     if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), is_retryable):
@@ -75,8 +77,10 @@ def status_fault(response: httpx.Response, body: str, now: float, has_contact: b
         )
     if status == 400:
         refusal = BadRequest(f"the service refused ({what})")
-        refusal.code = dig(error, "details", "error_code") or dig(error, "details", "reason")
+        refusal.code = code
         return refusal
+    if status >= 500:
+        return ContactError(f"the service failed, and asks for no retry; a write may have landed ({what})")
     return Refused(f"the service refused ({what})")
 
 

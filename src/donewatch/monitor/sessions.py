@@ -16,7 +16,8 @@ async def find_sessions(
     """Newest first. Every filter is applied here too, since the result may be piped into `stop`."""
     hints = {"statuses[]": list(statuses)} if statuses else {}
     seen: set[str] = set()
-    async for page in pages(client, path_of("sessions"), hints=hints, size=100):
+    query = {"include_archived": "true"} if "terminated" in statuses else {}
+    async for page in pages(client, path_of("sessions"), query, hints=hints, size=100):
         now = client.service.time.now()
         for session in page.items:
             age = now - (stamp_seconds(session.get("created_at")) or now)

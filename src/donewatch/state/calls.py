@@ -203,11 +203,7 @@ class Calls:
 
     @staticmethod
     def _was_interrupted(call: Call, ledger: Ledger) -> bool:
-        thread = ledger.threads.by_id.get(call.thread_id or "")
-        if thread and thread.run:
-            return False
-        interrupted_at = max(ledger.interrupt_at, thread.interrupted_at if thread else NEVER)
-        return interrupted_at > max(call.at, call.listed_at)
+        return ledger.calls_interrupted_at(call.thread_id) > max(call.at, call.listed_at)
 
 
 def _awaited(call: Call, ledger: Ledger, environment: str | None) -> str | None:

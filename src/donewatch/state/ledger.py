@@ -39,8 +39,10 @@ class Ledger:
     input_at = NEVER
     interrupt_at = NEVER
     """The newest session-wide interrupt."""
+    broad_interrupt_at = NEVER
+    """The newest one that named no thread. One that names the primary spares the children."""
     cut_short_at = NEVER
-    """The newest one that hit unfinished work."""
+    """The newest session-wide one that hit unfinished work."""
     budget_updated_at = NEVER
     run_ended_at = NEVER
     delegated_at = NEVER
@@ -73,6 +75,13 @@ class Ledger:
         """The newest event that changes what the session object would say."""
         return max(self.idle.at, self.running_at, self.input_at, self.interrupt_at)
 
+    def calls_interrupted_at(self, thread_id: str | None) -> At:
+        """The newest interrupt that closes this thread's calls. None is sure to on a run's thread."""
+        thread = self.threads.by_id.get(thread_id or "")
+        if thread is None or not thread.is_child:
+            return self.interrupt_at
+        return NEVER if thread.run else max(self.broad_interrupt_at, thread.interrupted_at)
+
     def begin_task(self, input_at: At) -> None:
         """The running events and start-up errors just before the input belong to the new task."""
         old_task_ends = max(self.idle.at, self.request_at, self.work_at)
@@ -92,6 +101,7 @@ class Ledger:
     def interrupt(self, at: At, thread_id: str | None) -> None:
         if thread_id is None or self.threads.is_primary(thread_id):
             self.interrupt_at = at
+            self.broad_interrupt_at = self.broad_interrupt_at if thread_id else at
             return
         thread = self.threads.get(thread_id)
         if not (thread.has_finished and thread.stopped_at > thread.tasked_at):

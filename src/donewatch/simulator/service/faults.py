@@ -27,6 +27,7 @@ type RouteName = Literal[
 type RequestFault = Literal[
     "status",
     "rate_limit",
+    "spend_cap",
     "html",
     "redirect",
     "hang",

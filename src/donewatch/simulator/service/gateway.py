@@ -148,6 +148,8 @@ async def _strike(fault: Fault, request: Request, headers: dict[str, str]) -> tu
             raise Refusal("A simulated failure.", fault.status or 500)
         case "rate_limit":
             raise Refusal("This request would exceed the rate limit.", 429)
+        case "spend_cap":
+            raise Refusal("The monthly spend limit is reached.", 429, "enforced_spend_limit_reached")
         case "reject_types" | "reject_limit":
             raise Refusal(f"{PARAMETER_FAULTS[fault.kind]}: this value is not supported")
         case "html":
