@@ -54,6 +54,24 @@ async def test_a_jump_does_not_wait_for_the_rest_of_the_recording(replay, monkey
         await user.sees("● working")
 
 
+async def test_a_long_seek_does_not_show_the_old_verdict_at_the_new_position(replay, monkeypatch):
+    monkeypatch.setattr("donewatch.tui.model.playback._FAR", 3)
+    async with replay(approval()) as user:
+        await user.sees("● working")
+        playback, screens = user.app.source, []
+        take = playback._take
+
+        def look_then_take(events):
+            user.app.sync()
+            screens.append("".join(strip.text for strip in user.app.screen._header._painted))
+            take(events)
+
+        playback._take = look_then_take
+        await user.press("$")
+        await user.sees("✓ done")
+    assert any("end of replay" in screen and "loading" in screen for screen in screens)
+
+
 async def test_it_seeks_changes_speed_and_plays_to_the_end(replay):
     async with replay(approval(), speed=1024) as user:
         await user.press(">", ">", "<", "+", "+", "-")

@@ -229,6 +229,14 @@ async def test_more_sessions_than_the_read_budget_can_attach_get_verdicts_in_tur
         await user.until(lambda: sessions[-1].open_streams == 1)
 
 
+async def test_sorting_shows_the_top_of_the_table_if_the_cursor_allows(watch, simulator):
+    sessions = [simulator.add(at_work(title=f"Job {number:02}")) for number in range(20)]
+    async with watch(*sessions) as user:
+        await user.sees("20 working")
+        await user.press("N", "G", "k", "A")
+        await user.sees("AGE ▾", "Job 19")
+
+
 async def test_the_cursor_stays_on_its_session_as_rows_move(watch, simulator):
     older, newer = simulator.add(at_work(title="Older")), simulator.add(at_work(title="Newer"))
     async with watch(older, newer) as user:

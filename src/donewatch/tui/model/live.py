@@ -101,8 +101,8 @@ class Live(Subject, Observer):
         await follow_thread(self._monitor.client, self.id, thread_id, take)
 
     async def _read_thread(self, thread_id: str) -> None:
-        if len(self.state.accounts) > _READ_IN_A_BURST:
-            # Each of the few readers leaves most of the read budget to the rechecks, which queue behind it.
+        if len(self.state.accounts) + len(self.state.unread_threads) > _READ_IN_A_BURST:
+            # Rechecks queue behind these reads, so the four readers together take half of the budget.
             await self._service.clock.sleep(_READS_YIELDED * 60 / self._service.reads_per_minute)
         await read_child(self._monitor, thread_id)
         self._judge_again()

@@ -34,7 +34,7 @@ class SessionTable(Rows[str]):
         self._is_chosen = False
 
     def action_sort(self, order: str) -> None:
-        self._order = order
+        self._order, self.top = order, 0
         self.sync()
 
     def move(self, lines: int) -> None:
