@@ -126,6 +126,23 @@ class Job:
             settings=plan.criteria._asdict(),
         )
         await self._anchor()
+        while True:
+            await self._reach_verdict()
+            await self._read_children()
+            if not (monitor.is_settled and plan.criteria.checks):
+                return
+            try:
+                async with monitor.clock.timeout(self._time_left(_SHORTEST_TIME_FOR_CHECKS)):
+                    await self._check()
+            except TimeoutError:
+                self.timed_out = True
+            if self.timed_out or monitor.is_settled or "max_cost" in monitor.state.checks:
+                return
+            # New work began while the checks ran, so they vouch for nothing.
+            self._journal.note("checks_void")
+
+    async def _reach_verdict(self) -> None:
+        monitor = self.monitor
         if self._mode == "status":
             await monitor.look()
             await self._read_askers(only_if_working=True)
@@ -141,13 +158,6 @@ class Job:
                 await monitor.last_look()
                 self.timed_out = not monitor.is_settled
         monitor.client.persists = False
-        await self._read_children()
-        if monitor.is_settled and plan.criteria.checks:
-            try:
-                async with monitor.clock.timeout(self._time_left(_SHORTEST_TIME_FOR_CHECKS)):
-                    await self._check()
-            except TimeoutError:
-                self.timed_out = True
 
     async def _anchor(self) -> None:
         """This is outside the time limit: a wait that never sent its message would judge the task before."""

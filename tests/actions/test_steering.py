@@ -177,14 +177,17 @@ def test_queued_input_does_not_restart_a_stopped_session(service):
     assert (result.outcome, result.verdict.state, result.verdict.blockers) == ("stopped", "interrupted", [])
 
 
-def test_a_turn_that_a_runs_end_starts_behind_the_interrupt_is_stopped_too(service):
+@pytest.mark.parametrize("is_idle", [False, True])
+def test_a_turn_that_a_runs_end_starts_behind_the_interrupt_is_stopped_too(service, is_idle):
     story, run, _ = with_open_run()
     story.think()
     run.end()
+    if is_idle:
+        story.idle()
     session = service.add(story)
     # On the real clock, so that a busy machine cannot use up the time in which the agent may wake.
     stop = in_background(donewatch.stop, session.id)
-    until(lambda: session.session["status"] == "idle")
+    until(lambda: session.received and session.session["status"] == "idle")
     with session.script() as script:
         script.think()
     assert (stop.result().outcome, sent(session)) == ("stopped", ["user.interrupt"] * 2)

@@ -1,7 +1,7 @@
 """Ended is not succeeded: the output files are counted, saved and verified from outside."""
 
 import pytest
-from support import finished, kinds, with_open_run, working
+from support import finished, in_background, kinds, until, with_open_run, working
 
 import donewatch
 from donewatch.simulator.demo import contract_review
@@ -115,6 +115,24 @@ def test_verify_sees_the_outputs_but_not_the_key_and_its_failure_fails_the_verdi
     assert donewatch.wait(session.id, outputs=tmp_path, verify=check, **service.access).state == "done"
     verdict = donewatch.wait(session.id, verify="echo 3 rows missing; exit 2", **service.access)
     assert (verdict.state, verdict.summary) == ("failed", "the verify command exited with 2: 3 rows missing")
+
+
+def test_work_that_begins_during_the_checks_is_waited_for_and_checked_in_its_turn(service, tmp_path):
+    session, log, gate = service.add(finished()), tmp_path / "log", tmp_path / "gate"
+    check = f"echo ran >> {log}; until [ -e {gate} ]; do sleep 0.02; done"
+    wait = in_background(donewatch.wait, session.id, verify=check, record=tmp_path / "r", **service.access)
+    until(log.exists)
+    with session.script() as story:
+        story.user("One more thing.")
+    until(lambda: "One more thing." in (tmp_path / "r").read_text())
+    gate.touch()
+    until(lambda: "checks_void" in (tmp_path / "r").read_text())
+    with session.script() as story:
+        story.say("That too.")
+        story.end_turn()
+    verdict = wait.result()
+    assert (verdict.state, verdict.final_message, log.read_text()) == ("done", "That too.", "ran\nran\n")
+    assert donewatch.replay(tmp_path / "r") == verdict
 
 
 def test_a_verify_command_that_hangs_ends_at_the_time_limit_and_is_not_done(service):

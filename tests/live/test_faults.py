@@ -1,5 +1,9 @@
 """Under each fault, through a real socket: the right verdict or `undetermined`, and no flood of requests."""
 
+import json
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from uuid import uuid4
+
 import pytest
 from support import asked, finished, in_background, until, until_attached, working
 
@@ -143,3 +147,20 @@ def test_a_monthly_spend_cap_ends_the_wait_since_no_retry_clears_it(service):
     service.inject("spend_cap", times=None)
     error = wait.exception(60)
     assert ("monthly spend limit" in str(error), error.verdict.last_known_state) == (True, "working")
+
+
+def test_ever_new_cursors_to_the_same_page_are_a_fault_too():
+    story = finished()
+
+    class Circular(BaseHTTPRequestHandler):
+        def do_GET(self):
+            page = {"data": story.events, "next_page": uuid4().hex}
+            self.send_response_only(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(page if "/events" in self.path else story.session).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Circular) as server:
+        in_background(server.serve_forever, 0.01)
+        with pytest.raises(donewatch.ContactError, match="do not end"):
+            donewatch.status("sesn_1", base_url=f"http://127.0.0.1:{server.server_port}", api_key="any")
+        server.shutdown()

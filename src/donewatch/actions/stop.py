@@ -115,23 +115,30 @@ class Stopper:
             if monitor.state.ending or (self._is_at_rest() and not monitor.state.ledger.open_runs):
                 return
             log.info("%s: interrupting", monitor.session_id)
+            has_restarted = self._restart_watch()
             with suppress(BadRequest):  # It has just ended, which the next step will show.
                 await send_interrupt(monitor)
             self._interrupted_time = self._clock.elapsed()
             await self._release_calls(of_runs_only=True)
-            input_at = monitor.state.ledger.input_at
 
-            def is_decided(input_at: int = input_at) -> bool:
-                # Queued input, or the news of a run's end, can start a new turn behind the interrupt.
-                ledger = monitor.state.ledger
-                restarted = (
-                    ledger.input_at > input_at or ledger.request_at > ledger.idle.at > ledger.interrupt_at > 0
-                )
-                return self._stays_at_rest() or bool(self._unasked_runs()) or restarted
+            def is_decided(has_restarted: Callable[[], bool] = has_restarted) -> bool:
+                return self._stays_at_rest() or bool(self._unasked_runs()) or has_restarted()
 
             await self._until(is_decided, max(self._deadline, self._clock.elapsed() + 1))
             if self._clock.elapsed() >= self._deadline or (self._is_at_rest() and not self._unasked_runs()):
                 return
+
+    def _restart_watch(self) -> Callable[[], bool]:
+        """Queued input, or the news of a run's end, can start a new turn behind an interrupt sent now."""
+        state, before = self._monitor.state, self._monitor.situation()
+        sent_at, was_idle = state.history.newest, before.status == "idle" and not before.waits
+
+        def has_restarted() -> bool:
+            ledger = state.ledger
+            has_woken = max(ledger.running_at, ledger.request_at) > max(ledger.idle.at, sent_at)
+            return ledger.input_at > sent_at or (has_woken and (was_idle or ledger.idle.at > sent_at))
+
+        return has_restarted
 
     def _cannot_comply(self) -> bool:
         if self._monitor.is_settled and self._monitor.decision().state is State.BUDGET_REACHED:

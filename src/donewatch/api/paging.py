@@ -15,7 +15,7 @@ from donewatch.tasks import cancel
 # Big tool results make big pages, and a page is in memory whole. So we ask for fewer events.
 _IDEAL_PAGE_BYTES = 4 * 2**20
 _MAX_PAGE_BYTES = 12 * 2**20
-_MAX_EMPTY_PAGES = 100
+_MAX_FRUITLESS_PAGES = 100
 
 
 class Page(NamedTuple):
@@ -32,15 +32,19 @@ class _Pager:
         self._limit: int | None = size
         self._cursor: str | None = None
         self._cursors: set[str | None] = set()
-        self._empty_pages = 0
+        self._last_ids: set[str] = set()
+        self._fruitless_pages = 0
 
     async def next_page(self, on_sent: Callable[[], None] | None = None) -> Page:
         reply, length = await self._ask(on_sent)
         items, cursor = reply["data"], reply.get("next_page") or None
         if not set(map(type, items)) <= {dict} or not isinstance(cursor, str | None):
             raise ContactError(f"a page of {self._path} holds something that is not an object")
-        self._empty_pages = 0 if items else self._empty_pages + 1
-        if cursor in self._cursors or self._empty_pages > _MAX_EMPTY_PAGES:
+        # Ever new cursors can lead to nothing, or to the same pages again.
+        page_end = {str(item.get("id")) for item in items[-1:]}
+        self._fruitless_pages = self._fruitless_pages + 1 if page_end <= self._last_ids else 0
+        self._last_ids |= page_end
+        if cursor in self._cursors or self._fruitless_pages > _MAX_FRUITLESS_PAGES:
             raise ContactError(f"the pages of {self._path} do not end: the cursor repeats or leads nowhere")
         self._cursor = cursor
         self._cursors.add(cursor)
@@ -70,7 +74,7 @@ class _Pager:
                 self._limit = max(1, (self._limit or 0) // 32)
             except BadRequest as refusal:
                 if self._hints and not (self._limit and "limit" in str(refusal)):
-                    self._hints, self._cursor, self._cursors = {}, None, set()
+                    self._hints, self._cursor, self._cursors, self._last_ids = {}, None, set(), set()
                 elif self._limit:
                     self._limit = None
                 else:

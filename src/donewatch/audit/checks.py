@@ -7,7 +7,7 @@ from posixpath import normpath
 
 from donewatch.api.client import path_of
 from donewatch.api.paging import everything
-from donewatch.errors import ContactError
+from donewatch.errors import ContactError, SessionNotFound
 from donewatch.events.wire import OUTPUTS_FOLDER, encode
 from donewatch.log import log
 from donewatch.monitor.children import read_children
@@ -45,7 +45,10 @@ async def check_threads(monitor: Monitor) -> None:
 async def list_outputs(monitor: Monitor) -> list[OutputFile]:
     """A mounted input has a copy among the session's files. It is no output."""
     query = {"scope_id": monitor.session_id, "beta": "true"}
-    listed = await everything(monitor.client, path_of("files"), query)
+    try:
+        listed = await everything(monitor.client, path_of("files"), query)
+    except SessionNotFound as error:
+        raise ContactError(f"the work is over, but the list of its files is {error}") from None
     session = Session.from_service(monitor.state.session or {})
     inputs = {resource.get("file_id") for resource in session.resources or ()}
     files = {file.id: file for file in map(OutputFile.from_service, listed)}

@@ -95,6 +95,8 @@ class SessionState:
                 self._deleted_time = stamp_seconds(note["at"])
             case "check":
                 self.checks[note["name"]] = Decision(State(note["state"]), note["name"], note["message"])
+            case "checks_void":
+                self.checks.clear()
             case "failure":
                 self.failure = Decision(State.UNDETERMINED, note["reason"], note["message"])
 
@@ -219,7 +221,8 @@ class SessionState:
         decision = rules.qualify(judged, situation, warnings, self.checks)
         decision, last_known = self._as_far_as_known(decision, situation, is_confirmed)
         message_at, content = self.history.intake.last_message
-        is_final_message = decision.state.is_final and message_at > situation.ledger.task_at
+        is_over = decision.state.is_final and decision.state is not State.UNDETERMINED
+        is_final_message = is_over and message_at > situation.ledger.task_at
         usage = self.history.usage
         runs = sorted(situation.ledger.runs.values(), key=lambda run: (run.created_at, run.id))
         return Verdict(
