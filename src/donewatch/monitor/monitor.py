@@ -211,7 +211,7 @@ class Monitor:
 
     async def _confirm(self, is_thorough: bool) -> None:
         await self._drop_recheck()
-        said = dig(self.state.session, "status")
+        said, asked_at = dig(self.state.session, "status"), self.state.ledger.status_at
         await self.feed.get_session(Priority.CONFIRM)
         # A list that has just ended will do, unless the session has changed its status since.
         is_listed = self._is_fresh and said == dig(self.state.session, "status")
@@ -226,7 +226,9 @@ class Monitor:
         self._schedule_recheck()
         situation = self.situation()
         state = rules.decide(situation).state
-        if state.is_final and (situation.status or situation.ending):
+        # An event can overtake the reply, which then describes the session as it was before.
+        is_current = situation.status and situation.ledger.status_at == asked_at
+        if state.is_final and (is_current or situation.ending):
             self._confirmed = (state, situation.ledger.status_at)
 
     async def _hold_for_late_events(self) -> None:
