@@ -142,3 +142,13 @@ def test_only_enabled_tools_that_ask_are_findings(service):
 
     assert found(service, budget_usd=5, agent=toolset(True)) == {"tools_ask"}
     assert found(service, budget_usd=5, agent=toolset(False)) == set()
+
+
+def test_a_runs_cost_says_which_threads_it_leaves_out(service):
+    story, run, thread = with_open_run()
+    thread.spend(1)
+    thread.finish("Reviewed.")
+    run.thread().spend(5)
+    report = donewatch.report(service.add(story).id, **service.access)
+    assert report.runs[0].cost[0].cost_usd == "1.00"
+    assert [gap.partition(":")[0] for gap in report.not_read] == ["the cost of 1 thread"]

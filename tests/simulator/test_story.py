@@ -151,3 +151,27 @@ def test_with_a_budget_usage_follows_a_subagents_idle(budget_usd, last):
     story.delegate().finish()
 
     assert story.events[-1]["type"] == last
+
+
+def test_a_childs_status_events_are_the_same_on_both_lists():
+    story = Story()
+    child = story.start_run().thread()
+    child.finish()
+
+    own = [each for each in child.events if "status" in each["type"]]
+    assert [each["type"].rpartition("_")[2] for each in own] == ["running", "idle", "terminated"]
+    assert all(each in story.events for each in own)
+
+
+def test_cost_in_mid_turn_survives_saving_and_playing_a_story(simulator):
+    story = Story(budget_usd=9)
+    story.user()
+    for _ in range(3):
+        story.spend(1)
+        story.wait(40)
+        story.think()
+    played = len(story.events)
+    story.spend(2)
+    story.end_turn()
+    session = simulator.add(Story.from_records(story.records()), played=played)
+    assert session.session["usage"]["list_cost"]["amount"] == "300"

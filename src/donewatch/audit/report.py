@@ -253,4 +253,9 @@ def _not_read(state: SessionState, workers: list[Thread]) -> list[str]:
         gaps.append(f"the own events of {count(empty, 'thread')}: the service listed none")
     if workers and not state.listed_threads:
         gaps.append("the thread list, so there is no cost by agent and model")
+    listed = [state.listed_threads[thread.id] for thread in workers if thread.id in state.listed_threads]
+    if unpriced := sum(not thread.get("usage") for thread in listed):
+        gaps.append(
+            f"the cost of {count(unpriced, 'thread')}: the service gives it once a thread has stopped"
+        )
     return gaps

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from donewatch.cli.options import json_option, speed_option, success_options
-from donewatch.cli.output import exit_codes_help, say, say_json, show_failure, show_verdict
+from donewatch.cli.output import exit_codes_help, remark, say, say_json, show_failure, show_verdict
 from donewatch.errors import Undetermined, UsageError
 from donewatch.events.wire import format_stamp
 from donewatch.text import one_line
@@ -38,6 +38,8 @@ def replay_command(
         raise UsageError("choose one of --timeline, --at and --watch")
     try:
         if timeline or watch:
+            if watch:
+                remark("reading the recording")
             played = Timeline(read_records(file))
             with_success_criteria(played.end, **success)
             if watch:

@@ -18,10 +18,10 @@ MODEL_USAGE = {
 def thread_status(script: Script, child: str | None, status: str, fields: Json | None = None) -> None:
     thread_id = child or script.ledger.primary
     named = {"session_thread_id": thread_id, "agent_name": script.ledger.threads[thread_id].name}
-    if child and status != "terminated":
-        # On its own list, a child looks like a session.
-        script.write(f"session.status_{status}", fields, child=child)
-    script.write(f"session.thread_status_{status}", named | (fields or {}), lane=child)
+    kind, named = f"session.thread_status_{status}", named | (fields or {})
+    event_id = script.write(kind, named, child=child)
+    if child:
+        script.write(kind, named | {"id": event_id}, gap=0, lane=child)
 
 
 def wake(script: Script, child: str | None) -> None:

@@ -7,10 +7,10 @@ from operator import itemgetter
 from typing import Literal
 
 from donewatch.simulator.ledger import Ledger, ThreadState
-from donewatch.simulator.objects import file_object
+from donewatch.simulator.objects import file_object, usage_at
 from donewatch.simulator.story.actor import readable_stamp
 from donewatch.simulator.story.script import Beat, Script
-from donewatch.simulator.wire import Json, budget_cents, format_stamp
+from donewatch.simulator.wire import SECOND, Json, budget_cents, budget_limit, format_stamp
 
 SETTINGS = ("title", "environment_id", "deployment_id", "async_tools", "metadata", "resources", "vault_ids")
 CHILD_KEYS = {
@@ -18,17 +18,29 @@ CHILD_KEYS = {
     "agent.thread_message_sent": "to_session_thread_id",
     "agent.thread_message_received": "from_session_thread_id",
 }
+RECHECK = 30 * SECOND
 FILE_DEFAULTS = {"type": "file", "mime_type": "application/octet-stream", "size_bytes": 0}
 
 
-def write(script: Script, session: Json, threads: list[Json]) -> Iterator[Json]:
+def write(script: Script, opening: Ledger, session: Json, threads: list[Json]) -> Iterator[Json]:
     yield {"type": "donewatch.recording", "version": 1, "session_id": session["id"], "simulated": True}
     children: defaultdict[str, list[Json]] = defaultdict(list)
+    ledger, read_at, cents = opening.fork(), script.start, opening.cents
     for beat in script.beats:
+        ledger.apply(beat.event, beat.stamp, beat.child)
         if beat.child:
             children[beat.child].append(beat.stamped())
         elif not beat.is_cue:
             yield beat.stamped()
+            # Cost in mid-turn shows only in the session object, which a recorder reads now and then.
+            if ledger.status == "running" and ledger.cents != cents and (beat.stamp or 0) > read_at + RECHECK:
+                read_at, cents = beat.stamp or 0, ledger.cents
+                reading = {
+                    "status": "running",
+                    "budget": budget_limit(ledger.budget),
+                    "usage": usage_at(cents),
+                }
+                yield {"type": "donewatch.session", "session": {"id": session["id"], **reading}}
         elif beat.event["type"] == "cue.connection":
             at = format_stamp(beat.stamp or 0)
             yield {"type": "donewatch.connection", "state": beat.event["state"], "at": at}
@@ -50,6 +62,7 @@ class Recording:
     def __init__(self, lines: Iterable[Json]) -> None:
         self._events: list[Json] = []
         self._children: defaultdict[str, list[Json]] = defaultdict(list)
+        self._usage_after: dict[object, Json] = {}
         notes: Json = {}
         threads: dict[str, Json] = {}
         for line in lines:
@@ -61,6 +74,8 @@ class Recording:
                 threads |= {each["id"]: _without_nulls(each) for each in line["threads"]}
             elif kind.startswith("donewatch."):
                 notes[kind.removeprefix("donewatch.")] = line
+                if kind == "donewatch.session" and self._events and line["session"].get("usage"):
+                    self._usage_after[self._events[-1].get("id")] = line["session"]["usage"]
             elif kind not in ("event_start", "event_delta"):
                 self._events.append(line)
         self._session: Json = notes.get("session", {}).get("session") or {}
@@ -101,6 +116,8 @@ class Recording:
         for time, stamp, child, event in heapq.merge(*timelines, key=itemgetter(0)):
             script.add(Beat(event, time - script.time, stamp, 0 if stamp is None else time - stamp, child))
             script.time = time
+            if child is None and (usage := self._usage_after.get(event.get("id"))):
+                script.cue("session", {"fields": {"usage": usage}})
             if event.get("type") == "session.thread_created":
                 thread_id = event.get("session_thread_id")
                 if agent := threads.get(thread_id, {}).get("agent"):

@@ -129,7 +129,7 @@ class Story(Actor):
 
     def records(self) -> list[Json]:
         """The lines of a recording of it."""
-        return list(records.write(self._script, self.session, self.threads))
+        return list(records.write(self._script, self._opening, self.session, self.threads))
 
     def save(self, path: str | PathLike[str]) -> Path:
         Path(path).write_bytes(b"".join(encode(line) + b"\n" for line in self.records()))
