@@ -4,6 +4,7 @@ python docs/screenshot.py
 """
 
 import asyncio
+import io
 import re
 from pathlib import Path
 
@@ -45,7 +46,7 @@ def main() -> None:
     with Simulator(clock=Clock(speed=DEMO_SPEED)) as simulator:
         segments = asyncio.run(screen_lines(simulator))
     palette = [tuple(bytes.fromhex(colour)) for colour in COLOURS]
-    console = Console(record=True, width=SIZE[0], force_terminal=True)
+    console = Console(record=True, width=SIZE[0], force_terminal=True, file=io.StringIO())
     console.print(Segments(segments))
     svg = console.export_svg(
         title="donewatch demo", theme=TerminalTheme(palette[0], palette[-1], palette), font_aspect_ratio=0.602

@@ -24,7 +24,7 @@ lazy from donewatch.actions.responder import Responder
 lazy from donewatch.actions.send import send_message_to
 lazy from donewatch.actions.stop import Stopper, StopResult
 lazy from donewatch.audit import checks
-lazy from donewatch.monitor.children import child_ids, read_children
+lazy from donewatch.monitor import children
 lazy from donewatch.recording.writer import Writer
 
 type Mode = Literal["wait", "status", "follow"]
@@ -133,7 +133,7 @@ class Job:
                 return
             try:
                 async with monitor.clock.timeout(self._time_left(_SHORTEST_TIME_FOR_CHECKS)):
-                    await self._check()
+                    await checks.run(monitor, plan.expect, plan.outputs, plan.verify)
             except TimeoutError:
                 self.timed_out = True
             if self.timed_out or monitor.is_settled or "max_cost" in monitor.state.checks:
@@ -145,7 +145,7 @@ class Job:
         monitor = self.monitor
         if self._mode == "status":
             await monitor.look()
-            await self._read_askers(only_if_working=True)
+            await children.read_askers(monitor, only_if_working=True)
         else:
             monitor.client.persists = True
             with suppress(TimeoutError):
@@ -225,16 +225,8 @@ class Job:
     async def _still_too_long(self) -> bool:
         """The answer may be queued, or on a child's thread, where no stream of ours shows it."""
         await self.monitor.look()
-        await self._read_askers()
+        await children.read_askers(self.monitor)
         return self._has_waited_too_long()
-
-    async def _read_askers(self, only_if_working: bool = False) -> None:
-        """The children whose calls seem to wait. One that works may have had its answer."""
-        threads = self.monitor.state.ledger.threads
-        askers = {wait.call.thread_id or "" for wait in self.monitor.state.waits()}
-        askers = askers & threads.working.keys() if only_if_working else askers
-        if children := [thread for thread in askers if thread and not threads.is_primary(thread)]:
-            await read_children(self.monitor, children)
 
     def _is_over_cost(self) -> bool:
         cost, most = self.monitor.state.history.usage.cost, self._plan.max_cost
@@ -270,28 +262,7 @@ class Job:
         monitor, read_to = self.monitor, self._children_read_to
         if self._plan.threads and monitor.state.history.newest > read_to and not monitor.feed.is_deleted:
             self._children_read_to = monitor.state.history.newest
-            with suppress(Refused):
-                await monitor.feed.list_threads(Priority.CATCH_UP)
-            known = monitor.state.ledger.threads.by_id
-            unchanged = {
-                thread.id
-                for thread in known.values()
-                if NEVER < thread.stopped_at <= read_to and not thread.works
-            }
-            await read_children(monitor, [child for child in child_ids(monitor) if child not in unchanged])
-
-    async def _check(self) -> None:
-        monitor, plan = self.monitor, self._plan
-        is_done = monitor.decision().state is State.DONE and "max_cost" not in monitor.state.checks
-        monitor.publish()
-        if is_done and "threads" in plan.criteria.checks:
-            await checks.check_threads(monitor)
-        if is_done and plan.expect:
-            await checks.check_expected(monitor, plan.expect)
-        if plan.outputs and (is_done or not monitor.feed.is_deleted):
-            await checks.save_outputs(monitor, plan.outputs)
-        if plan.verify and monitor.verdict().reason == "checking":
-            await checks.verify(monitor, plan.verify, plan.outputs)
+            await children.read_changed(monitor, read_to)
 
     def _fail(self, error: Exception) -> None:
         self.error = error

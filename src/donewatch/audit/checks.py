@@ -25,6 +25,22 @@ _LISTED_WITHIN = 6.0
 _SHORTEST_SECOND_LOOK = 2.0
 
 
+async def run(
+    monitor: Monitor, expected: Mapping[str, int], outputs: Path | None, command: str | None
+) -> None:
+    """The outputs are saved whatever the verdict. The rest matters only to a `done`."""
+    is_done = monitor.decision().state is State.DONE and "max_cost" not in monitor.state.checks
+    monitor.publish()
+    if is_done and "threads" in monitor.state.criteria.checks:
+        await check_threads(monitor)
+    if is_done and expected:
+        await check_expected(monitor, expected)
+    if outputs and (is_done or not monitor.feed.is_deleted):
+        await save_outputs(monitor, outputs)
+    if command and monitor.verdict().reason == "checking":
+        await verify(monitor, command, outputs)
+
+
 def _note(monitor: Monitor, name: str, has_passed: bool, message: str = "") -> None:
     monitor.journal.note(
         "check", name=name, state=State.DONE if has_passed else State.FAILED, message=message

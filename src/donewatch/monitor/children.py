@@ -1,10 +1,13 @@
 """Reads child threads' own events, which the session's stream does not carry."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
+from donewatch.api.budget import Priority
 from donewatch.api.paging import events_path, pages
 from donewatch.errors import ContactError, CredentialsError, Refused, SessionNotFound
 from donewatch.monitor.monitor import Monitor
+from donewatch.state.position import NEVER, At
 from donewatch.tasks import for_each
 
 _AT_ONCE = 12
@@ -40,9 +43,21 @@ async def read_children(monitor: Monitor, thread_ids: Collection[str]) -> None:
         monitor.client.persists = persisted
 
 
-def child_ids(monitor: Monitor) -> list[str]:
-    known = [thread.id for thread in monitor.state.ledger.threads.by_id.values() if thread.is_child]
-    listed = [
-        thread["id"] for thread in monitor.state.listed_threads.values() if thread.get("parent_thread_id")
-    ]
-    return list(dict.fromkeys(known + listed))
+async def read_askers(monitor: Monitor, only_if_working: bool = False) -> None:
+    """The children whose calls seem to wait. One that works may have had its answer."""
+    threads = monitor.state.ledger.threads
+    askers = {wait.call.thread_id or "" for wait in monitor.state.waits()}
+    askers = askers & threads.working.keys() if only_if_working else askers
+    await read_children(monitor, [thread for thread in askers if thread and not threads.is_primary(thread)])
+
+
+async def read_changed(monitor: Monitor, since: At) -> None:
+    """The thread list, and every child but those that had stopped by then."""
+    with suppress(Refused):
+        await monitor.feed.list_threads(Priority.CATCH_UP)
+    state = monitor.state
+    known = [thread for thread in state.ledger.threads.by_id.values() if thread.is_child]
+    unchanged = {thread.id for thread in known if NEVER < thread.stopped_at <= since and not thread.works}
+    listed = [thread["id"] for thread in state.listed_threads.values() if thread.get("parent_thread_id")]
+    every_child = dict.fromkeys([*(thread.id for thread in known), *listed])
+    await read_children(monitor, [child for child in every_child if child not in unchanged])
