@@ -7,7 +7,7 @@ from typing import Literal
 
 from donewatch.api.budget import Priority
 from donewatch.api.service import Service
-from donewatch.errors import RecordingError, Refused, Undetermined
+from donewatch.errors import ContactError, RecordingError, Refused, Undetermined
 from donewatch.events.wire import Json, format_stamp
 from donewatch.log import log
 from donewatch.monitor.journal import Observer
@@ -30,6 +30,7 @@ lazy from donewatch.recording.writer import Writer
 type Mode = Literal["wait", "status", "follow"]
 """Until the verdict is final; one look; or until the session has ended."""
 
+_SHORTEST_TIME_TO_ANCHOR = 30.0
 _SHORTEST_TIME_FOR_CHECKS = 15.0
 _TIME_TO_FINISH_SEND = 10.0
 
@@ -125,21 +126,34 @@ class Job:
             session_id=monitor.session_id,
             settings=plan.criteria._asdict(),
         )
-        await self._anchor()
+        try:
+            async with monitor.clock.timeout(self._time_left(_SHORTEST_TIME_TO_ANCHOR)):
+                await self._anchor()
+        except TimeoutError:
+            doubt = "; the message may not have been sent" if plan.send else ""
+            raise ContactError(f"the time limit came before the wait could begin{doubt}") from None
         while True:
             await self._reach_verdict()
+            was_settled = monitor.is_settled
             await self._read_children()
-            if not (monitor.is_settled and plan.criteria.checks):
+            if monitor.is_settled and plan.criteria.checks:
+                await self._check()
+            is_overtaken = was_settled and not monitor.is_settled and self._mode == "wait"
+            if self.timed_out or "max_cost" in monitor.state.checks or not is_overtaken:
                 return
-            try:
-                async with monitor.clock.timeout(self._time_left(_SHORTEST_TIME_FOR_CHECKS)):
-                    await checks.run(monitor, plan.expect, plan.outputs, plan.verify)
-            except TimeoutError:
-                self.timed_out = True
-            if self.timed_out or monitor.is_settled or "max_cost" in monitor.state.checks:
-                return
-            # New work began while the checks ran, so they vouch for nothing.
+            # New work has begun meanwhile, so the checks vouch for nothing.
             self._journal.note("checks_void")
+
+    async def _check(self) -> None:
+        monitor, plan = self.monitor, self._plan
+        try:
+            async with monitor.clock.timeout(self._time_left(_SHORTEST_TIME_FOR_CHECKS)):
+                await checks.run(monitor, plan.expect, plan.outputs, plan.verify)
+        except TimeoutError:
+            self.timed_out = True
+        # Nothing has tended the stream meanwhile.
+        if monitor.verdict().state is State.DONE and not (monitor.has_just_listed or monitor.state.ending):
+            await monitor.look()
 
     async def _reach_verdict(self) -> None:
         monitor = self.monitor
@@ -148,9 +162,12 @@ class Job:
             await children.read_askers(monitor, only_if_working=True)
         else:
             monitor.client.persists = True
-            with suppress(TimeoutError):
-                async with monitor.clock.timeout(self._time_left()):
+            try:
+                async with monitor.clock.timeout(self._time_left()) as limit:
                     await self._watch()
+            except TimeoutError:
+                if not limit.expired():  # It is the confirm callback's own.
+                    raise
             if self._is_over_cost():
                 await self._enforce_max_cost()
             elif not monitor.is_settled:
@@ -160,7 +177,7 @@ class Job:
         monitor.client.persists = False
 
     async def _anchor(self) -> None:
-        """This is outside the time limit: a wait that never sent its message would judge the task before."""
+        """A wait that never sent its message would judge the task before, so this outlasts a short limit."""
         monitor, plan = self.monitor, self._plan
         if not (plan.after or plan.send):
             return

@@ -24,8 +24,9 @@ class Watcher:
         self._options, self._plan = options, Plan(options)
         self._service = Service(**access_in(options))
         self._jobs: dict[str, tuple[Job, asyncio.Task[Verdict]]] = {}
+        """Each session until its verdict has been yielded."""
         self._tasks: set[asyncio.Task[Verdict]] = set()
-        self._ended: asyncio.Queue[tuple[str, asyncio.Task[Verdict]]] = asyncio.Queue()
+        self._ended: asyncio.Queue[str] = asyncio.Queue()
 
     async def __aenter__(self) -> Self:
         return self
@@ -46,6 +47,8 @@ class Watcher:
         session_id = session_id_in(session)
         if access_in(options):
             raise UsageError(f"{min(access_in(options))} is the same for all of a watcher's sessions")
+        if session_id in self._jobs and (options.get("send") or options.get("after")):
+            raise UsageError(f"{session_id} is still waited on; take its verdict or remove it first")
         if session_id not in self._jobs:
             plan = Plan(self._options | options) if options else self._plan
             job = Job(self._service, session_id, plan, mode, observers)
@@ -54,7 +57,7 @@ class Watcher:
             self._jobs[session_id] = (job, task)
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
-            task.add_done_callback(lambda task: self._ended.put_nowait((session_id, task)))
+            task.add_done_callback(lambda _: self._ended.put_nowait(session_id))
         return self._jobs[session_id][0]
 
     def remove(self, session: str) -> None:
@@ -70,7 +73,7 @@ class Watcher:
     async def as_completed(self) -> AsyncIterator[Verdict]:
         """Each verdict as it comes, until no session is left."""
         while self._jobs:
-            session_id, task = await self._ended.get()
-            if session_id in self._jobs and self._jobs[session_id][1] is task:
+            session_id = await self._ended.get()
+            if session_id in self._jobs and (task := self._jobs[session_id][1]).done():
                 del self._jobs[session_id]
                 yield task.result()

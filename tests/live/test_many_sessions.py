@@ -78,3 +78,14 @@ async def test_a_watchers_sessions_cannot_have_keys_of_their_own(service):
     async with donewatch.Watcher() as watcher:
         with pytest.raises(donewatch.UsageError, match="api_key"):
             watcher.add("sesn_1", api_key="another")
+
+
+async def test_a_message_for_a_session_that_is_still_waited_on_is_refused_rather_than_dropped(service):
+    session = service.add(finished())
+    async with donewatch.Watcher(**service.access) as watcher:
+        watcher.add(session.id)
+        with pytest.raises(donewatch.UsageError, match="still waited on"):
+            watcher.add(session.id, send="More.")
+        await anext(watcher.as_completed())
+        watcher.add(session.id, send="More.")
+        assert (await anext(watcher.as_completed())).events > len(finished().events)

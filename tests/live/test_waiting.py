@@ -18,15 +18,15 @@ def gives_up(session, service, **options):
     return raised.value.verdict
 
 
-def test_a_finished_session_is_confirmed_in_four_requests(service):
-    session = service.add(finished("The answer is 4."))
-    verdict = donewatch.wait(session.id, **service.access)
+def test_a_finished_session_is_confirmed_in_four_requests(simulator):
+    session = simulator.add(finished("The answer is 4."))
+    verdict = donewatch.wait(session.id)
     assert (verdict.state, verdict.final_message, verdict.events) == (
         "done",
         "The answer is 4.",
         len(session.events),
     )
-    assert [request.route for request in service.requests] == ["stream", "session", "events", "session"]
+    assert [request.route for request in simulator.requests] == ["stream", "session", "events", "session"]
 
 
 def test_the_primarys_idle_does_not_end_a_wait_on_an_open_run(service):

@@ -54,6 +54,7 @@ class Responder(Observer):
         self._callers: dict[str, Caller] = {}
         self._listed_to = NEVER
         self._is_closed = False
+        self._caught_up = asyncio.Event()
 
     async def aclose(self) -> None:
         self._is_closed = True
@@ -73,6 +74,7 @@ class Responder(Observer):
     def on_verdict(self, verdict: Verdict) -> None:
         if self._is_closed or not self._is_current:
             return
+        self._caught_up.set()
         waits = self._monitor.state.waits()
         for call_id in self._running_tools.keys() - {wait.call.id for wait in waits}:
             self._running_tools.pop(call_id).cancel()
@@ -97,7 +99,8 @@ class Responder(Observer):
 
     async def _still_waits(self, call: Call, kind: str) -> bool:
         while not self._is_current:
-            await self._monitor.clock.sleep(0.05)
+            self._caught_up.clear()
+            await self._caught_up.wait()
         return still_waits(self._monitor, call.id, kind)
 
     async def _answer(self, call: Call, kind: str) -> None:

@@ -13,7 +13,7 @@ from donewatch.actions.send import send_interrupt, send_message_to
 from donewatch.api.budget import Priority
 from donewatch.api.client import path_of
 from donewatch.api.faults import BadRequest
-from donewatch.errors import Refused
+from donewatch.errors import ContactError, Refused
 from donewatch.log import log
 from donewatch.monitor.monitor import Monitor
 from donewatch.text import count
@@ -26,6 +26,7 @@ STOP_REQUEST = (
 _WHY_DENIED = "The session is being stopped."
 _PROMPT_RECHECK = 2.0
 _LONGEST_WAIT_FOR_IDLE = 30.0
+_OVERTIME = 30.0
 _MAX_INTERRUPTS = 5
 _TIME_TO_WAKE = 3.0
 
@@ -56,6 +57,13 @@ class Stopper:
         monitor.client.persists = False
 
     async def stop(self, archive: bool = False) -> StopResult:
+        try:
+            async with self._clock.timeout(self._deadline + _OVERTIME - self._clock.elapsed()):
+                return await self._stop(archive)
+        except TimeoutError:
+            raise ContactError("the time ran out while our requests were held up") from None
+
+    async def _stop(self, archive: bool) -> StopResult:
         monitor = self._monitor
         await monitor.attach()
         await monitor.look()

@@ -2,13 +2,13 @@
 
 No minute holds more reads than the limit. The first half may go in a burst, so that attaching is
 quick; the rest is paced, and the last tenth is kept for confirming verdicts. One budget serves every
-thread and event loop of the process.
+thread and event loop of the process. Each loop has a queue of its own, since one loop may be blocked
+by a sync call that runs on another.
 """
 
 import asyncio
 from bisect import insort
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from enum import IntEnum
 from functools import cache
@@ -32,7 +32,7 @@ class ReadBudget:
         self._clock = clock
         self._lock = Lock()
         self._reads: deque[float] = deque()
-        self._queue: list[tuple[Priority, int, Callable[[], object]]] = []
+        self._queues: dict[asyncio.AbstractEventLoop, list[tuple[Priority, int, asyncio.Event]]] = {}
         self._tickets = count()
         self._paused_until = self._paced_until = 0.0
 
@@ -44,30 +44,28 @@ class ReadBudget:
 
     async def spend(self, priority: Priority, per_minute: int) -> None:
         loop, turn = asyncio.get_running_loop(), asyncio.Event()
-        ticket = (priority, next(self._tickets), lambda: loop.call_soon_threadsafe(turn.set))
-        with self._lock:
-            insort(self._queue, ticket)
+        ticket, queue = (priority, next(self._tickets), turn), self._queues.setdefault(loop, [])
+        insort(queue, ticket)
         try:
-            while (delay := self._try(ticket, per_minute)) != 0:
+            while (delay := self._try(priority, per_minute) if queue[0] is ticket else None) != 0:
                 with suppress(TimeoutError):
                     async with self._clock.timeout(delay):
                         await turn.wait()
                 turn.clear()
         finally:
-            with self._lock:
-                self._queue.remove(ticket)
-                if self._queue:
-                    self._queue[0][2]()
+            queue.remove(ticket)
+            if queue:
+                queue[0][2].set()
+            else:
+                del self._queues[loop]
 
-    def _try(self, ticket: tuple[Priority, int, object], per_minute: int) -> float | None:
-        """Take a read and return 0, or say how long to wait; None means until woken."""
+    def _try(self, priority: Priority, per_minute: int) -> float:
+        """Take a read and return 0, or say how long to wait."""
         with self._lock:
-            if self._queue[0] is not ticket:
-                return None
             now, reads = self._clock.elapsed(), self._reads
             while reads and reads[0] <= now - _MINUTE:
                 reads.popleft()
-            is_urgent = ticket[0] is Priority.CONFIRM
+            is_urgent = priority is Priority.CONFIRM
             allowed = per_minute if is_urgent else per_minute - per_minute // 10
             due = self._paused_until
             if len(reads) >= allowed:

@@ -43,6 +43,8 @@ class Client:
         """Why the last request failed, until one succeeds."""
         self.on_trouble: Callable[[], None] | None = None
         self.queued_reads = 0
+        self.last_activity = 0.0
+        """When a request last left or was answered."""
         self._http = service.new_http_client()
         self._time_failing = 0.0
 
@@ -83,7 +85,8 @@ class Client:
         # A proxy that buffers a stream holds back even its headers.
         limit = _FIRST_ANSWER if read_timeout or not self.has_contact else _SLOWEST_REPLY
         limit = limit if self.has_contact else max(1.0, min(limit, PATIENCE - self._time_failing))
-        started, response = self.clock.elapsed(), None
+        started = self.last_activity = self.clock.elapsed()
+        response = None
         try:
             async with asyncio.timeout(self.clock.for_network(limit)):
                 response = await self._http.send(request, stream=True)
@@ -134,6 +137,7 @@ class Client:
         if not isinstance(reply, dict) or (expect and not isinstance(reply.get(expect[0]), expect[1])):
             raise Garbled(f"the reply from {path} does not have the service's shape")
         self.has_contact, self.trouble, self._time_failing = True, None, 0.0
+        self.last_activity = self.clock.elapsed()
         return reply, len(text)
 
     async def get(self, path: str, expect: tuple[str, type], priority: Priority = Priority.CATCH_UP) -> Json:

@@ -45,12 +45,15 @@ class Feed:
         """Then `live`, `reconnecting`, or `polling` when there are lists but no stream."""
         self.is_deleted = False
         self.is_caught_up = False
+        self.listed_time = 0.0
+        """The server's time when the tail was last listed."""
         self.changed = asyncio.Event()
         self._sink, self._streams, self._previews = sink, streams, previews
         self._clock = client.clock
         self._has_session = False
         self._cursor = Cursor()
         self._seams: list[Seam] = []
+        self._list_reaches = 0.0
         self._reader: asyncio.Task[None] | None = None
         self._may_read = asyncio.Event()
         self._awaits_first_event = self._is_distrusted = False
@@ -125,9 +128,11 @@ class Feed:
             nonlocal had_news
             news = await self._sink.take(events, has_more)
             self._cursor.advance(news)
+            self._list_reaches = max(self._list_reaches, last_time(events) or 0)
             had_news |= bool(news)
 
         await self._list(events_path(self.session_id), time_filter(self._cursor.start), priority, take)
+        self.listed_time = self.client.service.time.now()
         return had_news
 
     async def list_again(self) -> None:
@@ -143,13 +148,18 @@ class Feed:
     def has_open_seams(self) -> bool:
         return bool(self._seams) and not self.is_deleted
 
+    def give_up_seams(self) -> None:
+        """The stream's first event may be one that is never listed."""
+        self._seams.clear()
+
     async def close_seams(self, priority: Priority) -> None:
         """A seam is whole once the list has caught up with the stream's first event."""
+        reached = self._list_reaches
         for seam in list(self._seams):
 
             async def take(events: list[Json], has_more: bool, seam: Seam = seam) -> None:
                 await self._sink.take(events)
-                if not has_more and (last_time(events) or 0) >= seam.end:
+                if not has_more and max(reached, last_time(events) or 0) >= seam.end:
                     self._seams.remove(seam)
 
             await self._list(events_path(self.session_id), seam.filters, priority, take)

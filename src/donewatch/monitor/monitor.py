@@ -27,7 +27,9 @@ from donewatch.verdict import State, Verdict
 _DOUBTS = {"session_running": 8, "interrupting": 8, "thread": 1}
 _RACE_LOOKS = 2
 _SECOND_LOOK = 2.0
-_LIST_LAG = (0.2, 0.4, 0.8, 1.6, 2.0)
+_LIST_LAG = (0.2, 0.4, 0.8, 1.6)
+_SEAM_LAG = (*_LIST_LAG, 2.0, 2.0, 2.0, 3.0, 3.0)
+_LIST_STAYS_FRESH = 2.0
 _LAST_LOOK = 5.0
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.25
 
@@ -64,6 +66,9 @@ class Monitor:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await asyncio.shield(self._close())  # Or a second cancellation would leave a socket open.
+
+    async def _close(self) -> None:
         await self._drop_recheck()
         await self.feed.aclose()
         await self.client.__aexit__()
@@ -83,6 +88,10 @@ class Monitor:
             self.decision().state,
             self.state.ledger.status_at,
         )
+
+    @property
+    def has_just_listed(self) -> bool:
+        return self.client.service.time.now() - self.feed.listed_time < _LIST_STAYS_FRESH
 
     def verdict(self, now: float | None = None) -> Verdict:
         return self.state.verdict(now or self.journal.now(), is_confirmed=self.is_settled)
@@ -122,7 +131,7 @@ class Monitor:
             # The reply's stamp may not last. The stream or the list will bring the real one.
             await self.journal.take([sent | {"processed_at": None}])
             return
-        for delay in (0, *_LIST_LAG[:4]):
+        for delay in (0, *_LIST_LAG):
             if delay:
                 await self.clock.sleep(delay)
                 await self.feed.list_again()
@@ -164,7 +173,7 @@ class Monitor:
         if not self.feed.is_caught_up:
             self._is_fresh = await self.feed.catch_up(Priority.CONFIRM)
         await self._learn_environment()
-        for delay in (0, *_LIST_LAG[:4]):
+        for delay in (0, *_LIST_LAG):
             if delay:
                 await self.clock.sleep(delay)
             await self._confirm(is_thorough=True)
@@ -175,24 +184,24 @@ class Monitor:
 
     async def last_look(self) -> None:
         """At a time limit. Raises if contact is lost, rather than pass stale news off as a verdict."""
-        is_held_by_budget = False
+        client, allowed = self.client, self.clock.for_network(_LAST_LOOK)
+        is_only_slow = False
 
         def expire() -> None:
-            nonlocal is_held_by_budget
-            is_held_by_budget = self.client.queued_reads > 0 and not self.client.trouble
+            nonlocal is_only_slow
+            silence = (self.clock.elapsed() - client.last_activity) / self.clock.speed
+            is_only_slow = not client.trouble and (client.queued_reads > 0 or silence < allowed * 0.7)
             limit.reschedule(0)
 
-        timer = asyncio.get_running_loop().call_later(self.clock.for_network(_LAST_LOOK), expire)
+        timer = asyncio.get_running_loop().call_later(allowed, expire)
         try:
             async with asyncio.timeout(None) as limit:
                 await self.look()
         except TimeoutError:
-            if is_held_by_budget and self.feed.is_caught_up:
+            if is_only_slow and self.feed.is_caught_up:
                 return
-            cause = self.client.trouble or f"no answer from {self.client.service.address}"
-            is_listing = self.state.session and self.state.is_partial and not self.client.trouble
-            if is_held_by_budget or is_listing:
-                cause = "the history had not been read to its end"
+            cause = client.trouble or f"no answer from {client.service.address}"
+            cause = "the history had not been read to its end" if is_only_slow else cause
             raise ContactError(f"at the time limit, {cause}") from None
         finally:
             timer.cancel()
@@ -214,7 +223,7 @@ class Monitor:
         said, asked_at = dig(self.state.session, "status"), self.state.ledger.status_at
         await self.feed.get_session(Priority.CONFIRM)
         # A list that has just ended will do, unless the session has changed its status since.
-        is_listed = self._is_fresh and said == dig(self.state.session, "status")
+        is_listed = self._is_fresh and self.has_just_listed and said == dig(self.state.session, "status")
         # The stored status trails the idle by a moment. That race needs no lists.
         if is_thorough or self.decision().reason != "session_running":
             await self._ask_threads(Priority.CONFIRM)
@@ -228,15 +237,20 @@ class Monitor:
         state = rules.decide(situation).state
         # An event can overtake the reply, which then describes the session as it was before.
         is_current = situation.status and situation.ledger.status_at == asked_at
-        if state.is_final and (is_current or situation.ending):
+        # A grace that has run out only since the list ended has proved nothing.
+        list_age = self.client.service.time.now() - self.feed.listed_time
+        is_proved = rules.decide(self.state.situation(self.journal.now() - list_age)).state is state
+        if state.is_final and ((is_current and is_proved) or situation.ending):
             self._confirmed = (state, situation.ledger.status_at)
 
     async def _hold_for_late_events(self) -> None:
-        for delay in _LIST_LAG:
+        for delay in _SEAM_LAG:
             if not (self.feed.has_open_seams and self.decision().state.is_final):
                 break
             await self.clock.sleep(delay)
             await self.feed.close_seams(Priority.CONFIRM)
+        else:
+            self.feed.give_up_seams()
         ledger = self.state.ledger
         is_mute = ledger.message_at < ledger.input_at and not self.state.ending
         # An interrupt that is still queued may yet get a stamp from before the idle.
