@@ -32,7 +32,7 @@ TRACKER = """
 import donewatch, json, sys
 tracker = donewatch.Tracker()
 for line in open(sys.argv[1], encoding="utf-8"):
-    if "donewatch." not in line[:20]:
+    if not line.startswith('{"type":"donewatch.'):
         tracker.feed(line)
         verdict = tracker.verdict()
 print(json.dumps(verdict.to_dict()))
@@ -137,12 +137,12 @@ def million():
 
 
 def burst():
-    yield beside_sdk("Live burst of 100,000 events", live(sessions.long_turn(100_000), 5, 3), "7x")
+    yield beside_sdk("Live burst of 100,000 events", live(sessions.long_turn(100_000), 5, 7), "7x")
 
 
 def last_idle():
     story = sessions.long_turn(20)
-    yield beside_sdk("Last idle to exit", live(story, len(story.events) - 3, 7), "8x")
+    yield beside_sdk("Last idle to exit", live(story, len(story.events) - 3, 11), "8x")
 
 
 def reconnect():

@@ -19,6 +19,8 @@ from donewatch.clock import Clock
 
 DEFAULT_READS_PER_MINUTE = 600
 _MINUTE = 60.0
+# The service counts arrivals, and one request travels faster than another.
+_WINDOW = _MINUTE + 1
 
 
 class Priority(IntEnum):
@@ -63,13 +65,13 @@ class ReadBudget:
         """Take a read and return 0, or say how long to wait."""
         with self._lock:
             now, reads = self._clock.elapsed(), self._reads
-            while reads and reads[0] <= now - _MINUTE:
+            while reads and reads[0] <= now - _WINDOW:
                 reads.popleft()
             is_urgent = priority is Priority.CONFIRM
             allowed = per_minute if is_urgent else per_minute - per_minute // 10
             due = self._paused_until
             if len(reads) >= allowed:
-                due = max(due, reads[-allowed] + _MINUTE)
+                due = max(due, reads[-allowed] + _WINDOW)
             if reads and (
                 now < self._paced_until or (len(reads) >= max(per_minute / 2, 8) and not is_urgent)
             ):
