@@ -5,10 +5,9 @@ from itertools import groupby
 
 from donewatch.state.accounts import NO_REPORT, Account, failure_of
 from donewatch.state.calls import Calls
-from donewatch.state.position import NEVER, At
+from donewatch.state.position import NEVER
 from donewatch.state.rules import Decision
 from donewatch.state.situation import Situation
-from donewatch.state.threads import Thread
 from donewatch.verdict import Caveat, State
 
 
@@ -28,10 +27,6 @@ def caveats(
     return found
 
 
-def _born(thread: Thread) -> At:
-    return thread.created_at or thread.first_status_at
-
-
 def _failed_threads(now: Situation, is_over: bool, accounts: Mapping[str, Account]) -> Iterable[Caveat]:
     threads = now.ledger.threads
     if is_over or accounts:
@@ -49,7 +44,7 @@ def _thread_warnings(now: Situation, is_over: bool, accounts: Mapping[str, Accou
             suspects.add(thread)
     suspects.update(now.owed_reports if is_over else ())
     suspects.discard(threads.primary)
-    for thread in sorted(suspects, key=lambda thread: (_born(thread), thread.id)):
+    for thread in sorted(suspects, key=lambda thread: (thread.born_at, thread.id)):
         if not thread.is_advisor:
             failure = failure_of(thread, accounts.get(thread.id)) or NO_REPORT
             yield Caveat("thread_failed", thread.id, f"{thread.label} failed: {failure}")
@@ -82,8 +77,8 @@ def _missing_advice(now: Situation) -> Iterator[Caveat]:
     ledger = now.ledger
     is_paused = ledger.idle.reason in ("requires_action", "budget_reached")
     turn_ended_at = ledger.end_turn_at if is_paused else ledger.idle.at
-    for thread in sorted(ledger.threads.delegates.values(), key=_born):
-        is_overdue = ledger.task_at < _born(thread) < turn_ended_at and not now.works(thread)
+    for thread in sorted(ledger.threads.delegates.values(), key=lambda thread: thread.born_at):
+        is_overdue = ledger.task_at < thread.born_at < turn_ended_at and not now.works(thread)
         # The notice of a failure comes as a message too.
         has_advised = thread.reported_at not in (NEVER, thread.failed_at)
         if thread.is_advisor and is_overdue and not has_advised:

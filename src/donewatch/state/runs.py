@@ -1,8 +1,12 @@
 """Workflow runs and their phases, and outcomes."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from donewatch.state.position import NEVER, At
+from donewatch.verdict import RunSummary
+
+_summary = lru_cache(maxsize=256)(RunSummary)  # Most of a verdict's runs are as in the one before.
 
 
 class Phase:
@@ -55,6 +59,10 @@ class Run:
             return None
         active = sorted((phase.started_at, phase.label) for phase in self.phases.values() if phase.is_active)
         return ", ".join(label for _, label in active) or None
+
+    @property
+    def summary(self) -> RunSummary:
+        return _summary(self.id, self.name, self.status, self.result, self.current_phase)
 
     @property
     def ending(self) -> str:

@@ -21,7 +21,7 @@ from donewatch.state.position import NEVER, TIE_BITS, At, seconds
 from donewatch.state.rules import Decision
 from donewatch.state.situation import Criteria, Ending, Situation
 from donewatch.text import dollars
-from donewatch.verdict import RunSummary, State, Verdict
+from donewatch.verdict import State, Verdict
 
 NOTE = "donewatch."
 
@@ -231,7 +231,7 @@ class SessionState:
             blockers=[] if self._has_read_nothing else blockers(situation, judged.state, self._name),
             warnings=warnings,
             unknown=sorted(self.history.unknown),
-            runs=[RunSummary(run.id, run.name, run.status, run.result, run.current_phase) for run in runs],
+            runs=[run.summary for run in runs],
             final_message=(text_of(content) or None) if is_final_message else None,
             cost_usd=None if usage.cost is None else dollars(usage.cost),
             budget_usd=None if usage.budget is None else dollars(usage.budget),

@@ -36,6 +36,8 @@ class Thread:
     interrupted_at = NEVER
     failed_at = NEVER
     failure: Failure | None = None
+    filed_failure: object = None
+    """What its warning was last built from."""
 
     def __init__(self, thread_id: str) -> None:
         self.id = thread_id
@@ -51,6 +53,10 @@ class Thread:
     @property
     def is_subagent(self) -> bool:
         return self.is_child and self.run is None and not self.is_advisor
+
+    @property
+    def born_at(self) -> At:
+        return self.created_at or self.first_status_at
 
     @property
     def began_at(self) -> At:
@@ -119,12 +125,13 @@ class Threads:
 
     def file(self, thread: Thread) -> None:
         """Put a thread that has changed into the sets where it now belongs."""
-        if thread.failed_at or not thread.is_child or thread.id in self._unclaimed:
-            self.failure_warnings = None
+        failure = (thread.failed_at, thread.born_at, thread.name) if thread.has_failed else None
+        if failure != thread.filed_failure or not thread.is_child or thread.id in self._unclaimed:
+            thread.filed_failure, self.failure_warnings = failure, None
         for group, belongs in (
             (self.working, thread.works),
             (self.awaiting_answers, thread.idles_on("requires_action")),
-            (self.failed, thread.has_failed),
+            (self.failed, failure),
             (self.delegates, thread.is_child and thread.run is None),
             (self._unclaimed, thread.first_status_at and not thread.is_child),
         ):
