@@ -196,10 +196,17 @@ def other_inputs():
         yield beside_sdk(name, attach(story(), CLIENTS, 3, latency))
 
 
-def offline(command, story, path):
-    story.save(path)
-    runs = [checked(Process([*command, path]).finish(), len(story.events)) for _ in range(3)]
-    return [(measured.seconds, measured.megabytes) for measured in runs]
+def offline(command, stories, folder):
+    """The sizes take turns, so that a slow spell of the machine falls on both."""
+    paths = [str(Path(folder, f"{number}.jsonl")) for number in range(len(stories))]
+    for story, path in zip(stories, paths, strict=True):
+        story.save(path)
+    runs = [[] for _ in stories]
+    for _ in range(5):
+        for story, path, rounds in zip(stories, paths, runs, strict=True):
+            measured = checked(Process([*command, path]).finish(), len(story.events))
+            rounds.append((measured.seconds, measured.megabytes))
+    return runs
 
 
 def interfaces():
@@ -215,7 +222,7 @@ def interfaces():
             ("`Tracker` likewise, 1,000 then 10,000 threads", [sys.executable, "-c", TRACKER], crowds),
             ("`report` from a file, 100 then 1,000 threads", [DONEWATCH, "report", "--json"], threads),
         ):
-            yield scaling(name, *(offline(command, story, path) for story in stories))
+            yield scaling(name, *offline(command, stories, folder))
         record = [*CLIENTS["command"], "--overwrite", "--record", path]
         report = [DONEWATCH, "report", "--json"]
         for name, command, stories in (

@@ -107,7 +107,9 @@ class Situation(NamedTuple):
     def working_children(self) -> list[Thread]:
         """With them, those that stopped for an answer after the idle and will go on once they have it."""
         threads, idle_at = self.ledger.threads, self.ledger.idle.at
-        working = [thread for thread in threads.working.values() if self.works(thread)]
+        working = list(threads.working.values())
+        if self.listed_as_stopped:
+            working = [thread for thread in working if self.works(thread)]
         resuming = [thread for thread in threads.awaiting_answers.values() if thread.idle_at > idle_at]
         primary = threads.primary
         return [thread for thread in working + resuming if thread is not primary]
