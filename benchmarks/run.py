@@ -65,15 +65,21 @@ def add(simulator, story, **options):
     return session
 
 
+def take_turns(jobs, rounds, env=None):
+    """Each job is a command and its event count. A slow spell of the machine falls on all of them."""
+    runs = {name: [] for name in jobs}
+    for _ in range(rounds):
+        for name, (command, events) in jobs.items():
+            measured = checked(Process(command, env).finish(), events)
+            runs[name].append((measured.seconds, measured.megabytes))
+    return runs
+
+
 def attach(story, clients, rounds, latency=0):
     with Simulator(latency=latency) as simulator:
         session, events = add(simulator, story), len(story.events)
-        runs = {name: [] for name in clients}
-        for _ in range(rounds):
-            for name, command in clients.items():
-                measured = checked(Process([*command, session.id], simulator.env).finish(), events)
-                runs[name].append((measured.seconds, measured.megabytes))
-    return runs
+        jobs = {name: ([*command, session.id], events) for name, command in clients.items()}
+        return take_turns(jobs, rounds, simulator.env)
 
 
 def live(story, played, rounds):
@@ -197,16 +203,12 @@ def other_inputs():
 
 
 def offline(command, stories, folder):
-    """The sizes take turns, so that a slow spell of the machine falls on both."""
-    paths = [str(Path(folder, f"{number}.jsonl")) for number in range(len(stories))]
-    for story, path in zip(stories, paths, strict=True):
+    jobs = {}
+    for number, story in enumerate(stories):
+        path = str(Path(folder, f"{number}.jsonl"))
         story.save(path)
-    runs = [[] for _ in stories]
-    for _ in range(5):
-        for story, path, rounds in zip(stories, paths, runs, strict=True):
-            measured = checked(Process([*command, path]).finish(), len(story.events))
-            rounds.append((measured.seconds, measured.megabytes))
-    return runs
+        jobs[path] = [*command, path], len(story.events)
+    return take_turns(jobs, 5).values()
 
 
 def interfaces():

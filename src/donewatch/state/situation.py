@@ -101,15 +101,16 @@ class Situation(NamedTuple):
         return self.ledger.cut_short_at > self.ledger.input_at
 
     def works(self, thread: Thread) -> bool:
-        return thread.works and thread.began_at > self.listed_as_stopped.get(thread.id, NEVER)
+        return thread.works and not self.list_shows_stop(thread)
+
+    def list_shows_stop(self, thread: Thread) -> bool:
+        return thread.id in self.listed_as_stopped and self.listed_as_stopped[thread.id] >= thread.began_at
 
     @property
     def working_children(self) -> list[Thread]:
         """With them, those that stopped for an answer after the idle and will go on once they have it."""
         threads, idle_at = self.ledger.threads, self.ledger.idle.at
-        working = list(threads.working.values())
-        if self.listed_as_stopped:
-            working = [thread for thread in working if self.works(thread)]
+        working = [thread for thread in threads.working.values() if not self.list_shows_stop(thread)]
         resuming = [thread for thread in threads.awaiting_answers.values() if thread.idle_at > idle_at]
         primary = threads.primary
         return [thread for thread in working + resuming if thread is not primary]
